@@ -1,80 +1,159 @@
-"""Times float32 training steps and batch-1 inference in symgraph and in PyTorch (eager, channels-last).
+"""Times float32 training steps and batch-1 inference in symgraph and in its peers, on the same weights and inputs.
 
-Each timing is a process of its own, and the engines take turns, so that a machine's drift falls on both.
+A training step is forward, backward and SGD with momentum. The speed-up is against the fastest peer whose outputs
+agree with ours. The first run compiles every network for torch.compile, which takes many minutes.
+
+Other benchmarks, each with its own --help: --operators.
 """
 
 import argparse
-import json
-import os
-import statistics
-import subprocess
 import sys
 import tempfile
-from importlib import metadata
-from pathlib import Path
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
 
 from networks import TIMED
+from race import EngineError, Peer, Result, Symgraph, fastest, mxnet_peer, race, run_json
+from random_values import random_values
+from report import Table, figure, make_parser, processor, save
+from worker import Job
 
-ROW = "{:<14}{:<11}{:>5}{:>14}{:>14}{:>10}   {}"
-
-
-def median_ms(command: list[str]) -> float:
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
-    if done.returncode != 0:
-        sys.exit(f"error: exit status {done.returncode} from {' '.join(command)}")
-    return float(json.loads(done.stdout)["median_ms"])
+PEERS = {"pytorch": "PyTorch", "mxnet": "MXNet", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
+HEADING = {"Network": "<12", "Task": "<9", "Batch": ">5"}
 
 
-def compare(network: str, training: bool, arguments: argparse.Namespace, folder: Path) -> str:
-    """One row of the table."""
-    on_gpu = arguments.device == "gpu"
-    batch = (TIMED[network].gpu_training_batch if on_gpu else TIMED[network].training_batch) if training else 1
-    graph = TIMED[network].build(batch)
-    graph.save(folder / "graph.json")
-    shared = [f"--threads={arguments.threads}", f"--seconds={arguments.seconds}", *(["--train"] if training else [])]
-    shared += [f"--device={arguments.device}", *(["--tf32"] if arguments.tf32 else [])]
-    shape = ",".join(map(str, graph.inputs["data"]))
-    ours = [arguments.program, "bench", str(folder / "graph.json"), f"--shape=data={shape}", "--json", *shared]
-    theirs = [sys.executable, str(Path(__file__).with_name("time_torch.py")), network, f"--batch={batch}", *shared]
-
-    rounds = [(median_ms(ours), median_ms(theirs)) for _ in range(arguments.rounds)]
-    our_ms, their_ms = (statistics.median(times) for times in zip(*rounds, strict=True))
-    ratios = " ".join(f"{their / our:.2f}" for our, their in rounds)
-    task = "training" if training else "inference"
-    return ROW.format(network, task, batch, f"{our_ms:.3f}", f"{their_ms:.3f}", f"{their_ms / our_ms:.2f}x", ratios)
+@dataclass(frozen=True)
+class Row:
+    network: str
+    task: str
+    batch: int
+    flops: float
+    # Float32 first.
+    ours: list[Result]
+    peers: list[Result]
 
 
-def processor() -> str:
-    names = [line for line in Path("/proc/cpuinfo").read_text().splitlines() if line.startswith("model name")]
-    return names[0].partition(":")[2].strip() if names else os.uname().machine
+def choose_peers(arguments: argparse.Namespace, training: bool, has_images: bool) -> Iterator[Peer]:
+    layouts = ["eager", "channels-last"] if has_images else ["eager"]
+    if arguments.device == "gpu":
+        yield Peer("PyTorch", layouts[-1], "", "time_torch.py")
+        return
+    if "pytorch" in arguments.peers:
+        for variant in layouts if arguments.no_compile else [*layouts, "compile"]:
+            yield Peer("PyTorch", variant, "", "time_torch.py")
+    if "mxnet" in arguments.peers:
+        yield mxnet_peer()
+    for name in ("onnxruntime", "openvino"):
+        if name in arguments.peers and not training:
+            yield Peer(PEERS[name], "", "runtimes", f"time_{name}.py")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
-    parser.add_argument("networks", nargs="*", choices=TIMED, metavar="NETWORK", help=f"default: {', '.join(TIMED)}")
-    parser.add_argument("--program", required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu")
-    parser.add_argument(
-        "--tf32", action="store_true", help="on a GPU, let both engines use TF32; otherwise neither may"
-    )
-    parser.add_argument("--only", choices=["training", "inference"])
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="default: %(default)s")
-    parser.add_argument("--rounds", type=int, default=3, help="turns that each engine takes; default: %(default)s")
-    parser.add_argument("--seconds", type=float, default=2, help="to warm up, and then to time; default: %(default)s")
-    parser.add_argument("--quick", action="store_true", help="one short round, of resnet-50 unless others are named")
-    arguments = parser.parse_args()
-    if arguments.rounds < 1:
-        parser.error("--rounds must be at least 1")
-    if arguments.quick:
-        arguments.networks, arguments.rounds, arguments.seconds = arguments.networks or ["resnet-50"], 1, 0.5
-
-    print(f"{processor()}, {arguments.threads} threads, PyTorch {metadata.version('torch')}; medians of the rounds\n")
-    print(ROW.format("Network", "Task", "Batch", "symgraph, ms", "PyTorch, ms", "Speed-up", "By round"), flush=True)
+def measure(network: str, task: str, arguments: argparse.Namespace) -> Row:
+    timed, training = TIMED[network], task == "training"
+    batch = (timed.gpu_training_batch if arguments.device == "gpu" else timed.training_batch) if training else 1
+    graph = timed.build(batch)
+    values = random_values(graph, "float32")
+    ours = [Symgraph(arguments.program), *([Symgraph(arguments.program, "bf16")] * (arguments.precision == "bf16"))]
+    peers = list(choose_peers(arguments, training, has_images=len(graph.inputs["data"]) == 4))
     with tempfile.TemporaryDirectory() as folder:
-        for network in arguments.networks or TIMED:
-            for task in [arguments.only] if arguments.only else ["training", "inference"]:
-                print(compare(network, task == "training", arguments, Path(folder)), flush=True)
+        job = Job(folder, arguments.threads, training, arguments.device, arguments.tf32, network)
+        graph.save(job.path("graph.json"))
+        job.save("inputs", {name: values.pop(name) for name in graph.inputs})
+        job.save("weights", values)
+        race(job, ours, peers, arguments.rounds, arguments.seconds)
+    return Row(network, task, batch, ours[0].flops, [one.result for one in ours], [peer.result for peer in peers])
+
+
+def measure_peak(arguments: argparse.Namespace) -> list[float]:
+    """In GFLOP/s, if it can be had. The times stand without it."""
+    try:
+        command = [arguments.program, "peak", f"--threads={arguments.threads}", "--json"]
+        return [run_json(command)["gflops"]] if arguments.device == "cpu" else []
+    except EngineError as error:
+        print(f"warning: no FMA peak: {error}", file=sys.stderr)
+        return []
+
+
+def add_details(table: Table, row: Row) -> None:
+    for result in row.ours + row.peers:
+        median = figure(result.ms) if result.turns_ms else ""
+        sizes = figure(result.ready_ms), figure(result.peak_bytes, 2**20)
+        turns = result.problem or " ".join(map(figure, result.turns_ms))
+        table.add(row.network, row.task, row.batch, result.name, median, *sizes, result.difference_text, turns)
+
+
+def peer_cell(results: list[Result]) -> str:
+    if best := fastest(results):
+        return f"{figure(best.ms)} {best.variant}".strip()
+    return "failed" if results else ""
+
+
+def summarise(rows: list[Row], peak_gflops: float | None) -> Table:
+    engines = list(dict.fromkeys(result.engine for row in rows for result in row.peers))
+    times = {"symgraph": ">8"} | {engine: ">19" if engine == "PyTorch" else f">{len(engine) + 2}" for engine in engines}
+    table = Table(HEADING | times | {"Speed-up": ">8", "Of peak": ">7", "By round": ""})
+    for row in rows:
+        ours, best = row.ours[0], fastest(row.peers)
+        cells = [peer_cell([result for result in row.peers if result.engine == engine]) for engine in engines]
+        speed_up = f"{best.ms / ours.ms:.2f}x" if best else ""
+        share = f"{row.flops / ours.ms / 1e6 / peak_gflops:.0%}" if peak_gflops else ""
+        turns = zip(ours.turns_ms, best.turns_ms if best else [], strict=False)
+        by_round = " ".join(f"{their / our:.2f}" for our, their in turns)
+        table.add(row.network, row.task, row.batch, figure(ours.ms), *cells, speed_up, share, by_round)
+    return table
+
+
+def parse_peers(text: str) -> list[str]:
+    if unknown := set(text.split(",")) - PEERS.keys():
+        raise argparse.ArgumentTypeError(f"there is no peer {min(unknown)!r}; choose from {', '.join(PEERS)}")
+    return text.split(",")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = make_parser(__doc__, rounds=3, seconds=0.25)
+    parser.add_argument("networks", nargs="*", metavar="NETWORK", help=f"default: {', '.join(TIMED)}")
+    parser.add_argument("--only", choices=["training", "inference"])
+    parser.add_argument("--quick", action="store_true", help="one round, with --no-compile; by default of resnet-50")
+    parser.add_argument("--peers", type=parse_peers, default=list(PEERS), help=f"default: {','.join(PEERS)}")
+    parser.add_argument("--no-compile", action="store_true", help="leave out torch.compile")
+    parser.add_argument("--precision", choices=["f32", "bf16"], help="bf16 adds a timing of symgraph in bfloat16")
+    parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu", help="on a GPU the peer is eager PyTorch")
+    parser.add_argument("--tf32", action="store_true", help="on a GPU, let both engines use TF32, or else neither may")
+    arguments = parser.parse_intermixed_args()
+    if unknown := set(arguments.networks) - TIMED.keys():
+        parser.error(f"there is no network {min(unknown)!r}; choose from {', '.join(TIMED)}")
+    if arguments.quick:
+        arguments.networks, arguments.rounds, arguments.no_compile = arguments.networks or ["resnet-50"], 1, True
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    title = f"{processor()}, {arguments.threads} threads. Times are in ms; each is the median of the rounds."
+    print(title)
+    columns = {"Engine": "<22", "Step": ">7", "Ready": ">7", "Peak MiB": ">8", "Differs by": ">10", "By round": ""}
+    details = Table(HEADING | columns)
+    rows, peaks = [], []
+    for network in arguments.networks or TIMED:
+        for task in [arguments.only] if arguments.only else ["training", "inference"]:
+            peaks += measure_peak(arguments)
+            rows.append(measure(network, task, arguments))
+            add_details(details, rows[-1])
+
+    peak_gflops = max(peaks, default=None)
+    summary = summarise(rows, peak_gflops)
+    versions = {result.engine: result.version for row in rows for result in row.peers if result.version}
+    notes = [f"Peers: {', '.join(map(' '.join, versions.items())) or 'none'}."]
+    notes.append("Ready is the time to bind or compile and run a first step; for symgraph, to bind.")
+    if peak_gflops:
+        notes.append(f"The FMA peak is {figure(peak_gflops)} GFLOP/s; our share counts the direct method's arithmetic.")
+    print("", *notes, sep="\n")
+    save(arguments, [title, summary, details, "\n".join(notes)], peak_gflops=peak_gflops, rows=list(map(asdict, rows)))
+    return int(any(result.problem for row in rows for result in row.peers))
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        sys.exit(main())
+    except EngineError as error:
+        sys.exit(str(error))

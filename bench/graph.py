@@ -1,4 +1,4 @@
-"""Builds MXNet symbol JSON: the one description of a network that both engines run."""
+"""Builds MXNet symbol JSON: the one description of a network that every engine runs."""
 
 import json
 from dataclasses import dataclass, field
@@ -35,6 +35,8 @@ class Graph:
     inputs: dict[str, Shape] = field(default_factory=dict)
     weights: dict[str, Shape] = field(default_factory=dict)
     statistics: dict[str, Shape] = field(default_factory=dict)
+    # Runs of nodes that other engines have one operator for.
+    summaries: dict[range, Node] = field(default_factory=dict)
 
     def variable(self, role: dict[str, Shape], name: str, shape: Shape, width: int = 0) -> Value:
         role[name] = shape
@@ -78,6 +80,12 @@ class Graph:
         return self.apply(
             "Pooling", x, pool_type=kind, kernel=(kernel, kernel), stride=(stride, stride), pad=(pad, pad)
         )
+
+    def summarised(self) -> dict[int, Node]:
+        """The nodes by index, with each summary in the place of the last node of its run, and without the rest."""
+        hidden = {index for run in self.summaries for index in run[:-1]}
+        nodes = dict(enumerate(self.nodes)) | {run[-1]: node for run, node in self.summaries.items()}
+        return {index: node for index, node in nodes.items() if index not in hidden}
 
     def save(self, path: Path) -> None:
         nodes = [

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from graph import Graph, Shape, Value
+from graph import Graph, Node, Shape, Value
 
 
 def begin(shape: Shape) -> tuple[Graph, Value]:
@@ -98,14 +98,17 @@ def attend(graph: Graph, x: Value, heads: int) -> Value:
         swapped = graph.apply("transpose", graph.apply("Reshape", x, shape=before), axes=(0, 2, 1, 3))
         return graph.apply("Reshape", swapped, width=after[-1], shape=after)
 
-    parts = graph.apply("SliceChannel", graph.dense(x, 3 * width), num_outputs=3, axis=2)
+    projected = graph.dense(x, 3 * width)
+    parts = graph.apply("SliceChannel", projected, num_outputs=3, axis=2)
     query, key, value = (
         swap_middle_axes(replace(parts, output=i), (batch, tokens, heads, head_width), (-1, tokens, head_width))
         for i in range(3)
     )
     scores = graph.apply("_mul_scalar", graph.apply("batch_dot", query, key, transpose_b=True), scalar=head_width**-0.5)
     mixed = graph.apply("batch_dot", graph.apply("softmax", scores, axis=-1), value, transpose_b=False)
-    return graph.dense(swap_middle_axes(mixed, (batch, heads, tokens, head_width), (batch, tokens, width)), width)
+    joined = swap_middle_axes(mixed, (batch, heads, tokens, head_width), (batch, tokens, width))
+    graph.summaries[range(parts.node, joined.node + 1)] = Node("attention", "", (projected,), {"heads": heads})
+    return graph.dense(joined, width)
 
 
 def feed_forward(graph: Graph, x: Value, smooth: bool) -> Value:

@@ -16,9 +16,10 @@ from pathlib import Path
 import numpy as np
 import torch
 import torchvision
-from compare import median_ms, processor
 from numpy.typing import NDArray
-from time_torch import FEWEST_STEPS, repeat
+from race import EngineError, run_json
+from report import processor
+from worker import repeat
 
 from graph import Attribute, Graph
 
@@ -112,7 +113,7 @@ def peer_ms(case: Case, tensors: list[torch.Tensor], seconds: float) -> float:
 
     with torch.inference_mode():
         repeat(step, seconds, 1)
-        return statistics.median(repeat(step, seconds, FEWEST_STEPS))
+        return statistics.median(repeat(step, seconds, 5))
 
 
 def compare(name: str, arguments: argparse.Namespace, folder: Path) -> str:
@@ -135,7 +136,7 @@ def compare(name: str, arguments: argparse.Namespace, folder: Path) -> str:
     shared = [f"--threads={arguments.threads}", f"--seconds={arguments.seconds}"]
     # The inputs go in as weights, so nothing may be computed from them ahead of time.
     ours = [arguments.program, "bench", graph_file, "--params", inputs_file, "--no-pass=precompute", "--json", *shared]
-    rounds = [(median_ms(ours), peer_ms(case, tensors, arguments.seconds)) for _ in range(arguments.rounds)]
+    rounds = [(run_json(ours)["median_ms"], peer_ms(case, tensors, arguments.seconds)) for _ in range(arguments.rounds)]
     our_ms, their_ms = (statistics.median(times) for times in zip(*rounds, strict=True))
     ratios = " ".join(f"{their / our:.2f}" for our, their in rounds)
     return ROW.format(
@@ -167,4 +168,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except EngineError as error:
+        sys.exit(str(error))

@@ -10,9 +10,9 @@ from graph import Graph, Shape
 Array = NDArray[np.floating]
 
 
-def random_value(name: str, shape: Shape, random: np.random.Generator) -> Array:
+def random_value(graph: Graph, name: str, shape: Shape, random: np.random.Generator) -> Array:
     if name == "label":
-        return random.integers(10, size=shape).astype(np.float64)
+        return random.integers(graph.nodes[-1].inputs[0].width, size=shape).astype(np.float64)
     if name.endswith(("gamma", "moving_var")):
         return random.uniform(0.5, 1.5, shape)
     if name.endswith("weight"):
@@ -23,4 +23,4 @@ def random_value(name: str, shape: Shape, random: np.random.Generator) -> Array:
 def random_values(graph: Graph, dtype: str) -> dict[str, Array]:
     random = np.random.default_rng(1)
     shapes = graph.inputs | graph.weights | graph.statistics
-    return {name: random_value(name, shape, random).astype(dtype) for name, shape in shapes.items()}
+    return {name: random_value(graph, name, shape, random).astype(dtype) for name, shape in shapes.items()}

@@ -1,74 +1,82 @@
-"""Times one network in PyTorch, the way `symgraph bench --json` does in symgraph."""
+"""PyTorch as a peer: eager, eager with channels-last tensors, or those under torch.compile."""
 
-import argparse
-import json
-import statistics
-import time
-from collections.abc import Callable
+import ctypes
+import os
+import sys
+from pathlib import Path
+from typing import Any
 
 import torch
 from networks import TIMED
-from random_values import random_values
 from torch_model import build_module, to_tensor
-
-from graph import Graph
-
-FEWEST_STEPS = 5
+from worker import LEARNING_RATE, MOMENTUM, Job, Step, serve
 
 
-def make_step(graph: Graph, training: bool, device: str) -> Callable[[], None]:
-    values = random_values(graph, "float32")
-    module = build_module(graph, values, training).to(device)
-    data, label = to_tensor(values["data"]).to(device), to_tensor(values["label"]).long().to(device)
-    optimizer = torch.optim.SGD(module.parameters(), lr=1e-8, momentum=0.9, foreach=True)
+def require_vector_kernels() -> None:
+    """conda-forge's PyTorch does not link what it compiles with SLEEF. Its test of vector code then fails to load, and
+    it falls back without a word to scalar kernels, which are several times as slow."""
+    from torch._inductor.cpu_vec_isa import pick_vec_isa
 
-    def train() -> None:
+    if (sleef := Path(sys.prefix, "lib/libsleef.so")).exists():
+        ctypes.CDLL(str(sleef), ctypes.RTLD_GLOBAL)
+        os.environ["LD_PRELOAD"] = f"{os.environ.get('LD_PRELOAD', '')} {sleef}"  # The test has a process of its own.
+    if not pick_vec_isa():
+        raise RuntimeError("torch.compile cannot build vector kernels here")
+
+
+def bind(job: Job, variant: str) -> Step:
+    torch.set_num_threads(job.threads)
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = job.tf32
+    device, channels_last = "cuda" if job.device == "gpu" else "cpu", variant != "eager"
+    inputs = job.load("inputs")
+    data, label = to_tensor(inputs["data"], channels_last).to(device), to_tensor(inputs["label"]).long().to(device)
+    graph = TIMED[job.network].build(len(data))
+    module = build_module(graph, job.load("weights"), job.training, channels_last).to(device)
+
+    def predict(data: torch.Tensor) -> torch.Tensor:
+        return torch.softmax(module(data), dim=1)
+
+    def score(data: torch.Tensor, label: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        scores = module(data)
+        return torch.nn.functional.cross_entropy(scores, label), scores.detach()
+
+    forward: Any = score if job.training else predict
+    if variant == "compile":
+        require_vector_kernels()
+        # Freezing folds BatchNorm and packs the weights. The C++ wrapper keeps Python out from between the kernels.
+        options = {"freezing": not job.training, "cpp_wrapper": True}
+        forward = torch.compile(forward, fullgraph=True, dynamic=False, options=options)
+
+    def infer() -> list[torch.Tensor]:
+        return [forward(data)]
+
+    def train() -> list[torch.Tensor]:
         optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(module(data), label).backward()
+        loss, scores = forward(data, label)
+        loss.backward()
         optimizer.step()
+        return [scores]
 
-    def infer() -> None:
-        torch.softmax(module(data), dim=1)
-
-    step = train if training else infer
-
-    def step_and_wait() -> None:
-        step()
+    def step_and_wait() -> list[torch.Tensor]:
+        outputs = step()
         torch.cuda.synchronize()
+        return outputs
 
+    if job.training:
+        kernels = {"fused": True} if device == "cpu" else {"foreach": True}
+        optimizer = torch.optim.SGD(module.parameters(), LEARNING_RATE, MOMENTUM, **kernels)
+    step = train if job.training else infer
     return step if device == "cpu" else step_and_wait
 
 
-def repeat(step: Callable[[], None], seconds: float, fewest: int) -> list[float]:
-    """The milliseconds that each step took."""
-    times: list[float] = []
-    end = time.perf_counter() + seconds
-    while len(times) < fewest or time.perf_counter() < end:
-        start = time.perf_counter()
-        step()
-        times.append((time.perf_counter() - start) * 1e3)
-    return times
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("network", choices=TIMED)
-    parser.add_argument("--batch", type=int, required=True)
-    parser.add_argument("--threads", type=int, required=True)
-    parser.add_argument("--seconds", type=float, required=True)
-    parser.add_argument("--train", action="store_true")
-    parser.add_argument("--device", choices=["cpu", "gpu"], required=True)
-    parser.add_argument("--tf32", action="store_true")
-    arguments = parser.parse_args()
+    job = Job.given()
 
-    torch.set_num_threads(arguments.threads)
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = arguments.tf32
-    device = "cuda" if arguments.device == "gpu" else "cpu"
-    step = make_step(TIMED[arguments.network].build(arguments.batch), arguments.train, device)
-    with torch.inference_mode(not arguments.train):
-        repeat(step, arguments.seconds, 1)
-        times = repeat(step, arguments.seconds, FEWEST_STEPS)
-    print(json.dumps({"median_ms": statistics.median(times), "min_ms": min(times)}))
+    def probabilities(output: torch.Tensor) -> torch.Tensor:
+        return (torch.softmax(output, dim=1) if job.training else output).cpu()
+
+    with torch.inference_mode(not job.training):
+        serve(torch.__version__, bind, probabilities)
 
 
 if __name__ == "__main__":

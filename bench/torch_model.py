@@ -1,8 +1,7 @@
 """Turns a graph into the PyTorch module that a user would have written for it."""
 
-import operator
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -35,8 +34,9 @@ def layer_norm(x: torch.Tensor, gamma: torch.Tensor, beta: torch.Tensor, eps: fl
     return functional.layer_norm(x, gamma.shape, gamma, beta, eps)
 
 
-def batch_dot(lhs: torch.Tensor, rhs: torch.Tensor, transpose_b: bool) -> torch.Tensor:
-    return torch.bmm(lhs, rhs.mT if transpose_b else rhs)
+def attention(projected: torch.Tensor, heads: int) -> torch.Tensor:
+    query, key, value = (part.unflatten(2, (heads, -1)).transpose(1, 2) for part in projected.chunk(3, dim=2))
+    return functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
 
 
 def translate(node: Node, training: bool, in_place: bool) -> Call:
@@ -62,26 +62,16 @@ def translate(node: Node, training: bool, in_place: bool) -> Call:
             return functional.hardtanh, {"min_val": given["a_min"], "max_val": given["a_max"], "inplace": in_place}
         case "elemwise_add", _:
             return torch.Tensor.add_ if in_place else torch.add, {}
-        case "_mul_scalar", _:
-            return torch.mul, {"other": given["scalar"]}
-        case "batch_dot", _:
-            return batch_dot, given
-        case "softmax", _:
-            return torch.softmax, {"dim": given["axis"]}
+        case "attention", _:
+            return attention, given
         case "Flatten", _:
             return torch.flatten, {"start_dim": 1}
-        case "Reshape", _:
-            return torch.reshape, given
-        case "transpose", _:
-            return torch.permute, {"dims": given["axes"]}
-        case "SliceChannel", _:
-            return torch.chunk, {"chunks": given["num_outputs"], "dim": given["axis"]}
     raise ValueError(f"no PyTorch form of {node.op} with {given}")
 
 
-def to_tensor(array: Array) -> torch.Tensor:
-    """A copy, channels-last if it is an image or a convolution's weight."""
-    layout = torch.channels_last if array.ndim == 4 else torch.contiguous_format
+def to_tensor(array: Array, channels_last: bool = True) -> torch.Tensor:
+    """A copy. The layout applies to images and to convolutions' weights."""
+    layout = torch.channels_last if channels_last and array.ndim == 4 else torch.contiguous_format
     return torch.from_numpy(array).clone(memory_format=layout)
 
 
@@ -89,28 +79,24 @@ def is_classifier(graph: Graph) -> bool:
     return graph.nodes[-1].op == "SoftmaxOutput"
 
 
-def build_module(graph: Graph, values: dict[str, Array], training: bool) -> torch.fx.GraphModule:
+def build_module(
+    graph: Graph, values: Mapping[str, Array], training: bool, channels_last: bool = True
+) -> torch.fx.GraphModule:
     """A module from `data` to the output, or for a classifier to the scores that its softmax reads.
 
     torch.fx writes it out as straight-line Python, so no interpreter's time is counted against PyTorch.
     """
     owner = torch.nn.Module()
     for name in graph.weights:
-        owner.register_parameter(name, torch.nn.Parameter(to_tensor(values[name])))
+        owner.register_parameter(name, torch.nn.Parameter(to_tensor(values[name], channels_last)))
     for name in graph.statistics:
-        owner.register_buffer(name, to_tensor(values[name]))
+        owner.register_buffer(name, to_tensor(values[name], channels_last))
 
     code = torch.fx.Graph()
     readers = Counter(value.node for node in graph.nodes for value in node.inputs)
     results: dict[int, torch.fx.Node] = {}
-    for index, node in enumerate(graph.nodes):
-        inputs = [
-            code.call_function(operator.getitem, (results[value.node], value.output))
-            if graph.nodes[value.node].op == "SliceChannel"
-            else results[value.node]
-            for value in node.inputs
-            if graph.nodes[value.node].name != "label"
-        ]
+    for index, node in graph.summarised().items():
+        inputs = [results[value.node] for value in node.inputs if graph.nodes[value.node].name != "label"]
         if node.op == "SoftmaxOutput":
             results[index] = inputs[0]
         elif node.op != "null":

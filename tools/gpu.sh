@@ -50,6 +50,6 @@ gpu_check() {
   gpu_step "BERT-base beside PyTorch" 70 "${compare[@]}" bert-base
   printf '\n'
   printf '%s\n' "${rows[@]}"
-  grep -hE '^(Network|resnet-50|bert-base) ' "$logs"/*PyTorch.log | sort -u || true
+  grep -hE '^Network .* Speed-up|^(resnet-50|bert-base) .*[0-9]x ' "$logs"/*PyTorch.log | sort -u || true
   ((failures == 0))
 }
