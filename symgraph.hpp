@@ -28,5 +28,6 @@
 #include "symgraph/ops/shape.hpp"
 #include "symgraph/ops/sources.hpp"
 #include "symgraph/train/initializer.hpp"
+#include "symgraph/train/loader.hpp"
 #include "symgraph/train/optimizer.hpp"
 #include "symgraph/train/progress.hpp"
