@@ -3,6 +3,7 @@
 // The whole public API.
 
 #include "symgraph/autograd/grad.hpp"
+#include "symgraph/engine/peak.hpp"
 #include "symgraph/engine/tensor.hpp"
 #include "symgraph/executor/executor.hpp"
 #include "symgraph/executor/gradient_check.hpp"

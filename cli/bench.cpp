@@ -124,29 +124,38 @@ void BenchCommand::operator()() const {
 
   const Stopwatch binding;
   Executor net = symgraph::bind(model.graph, options);
-  Timing timing{.bind_ms = binding.seconds() * 1e3};
+  const double bind_ms = binding.seconds() * 1e3;
   initialize(net, {.seed = engine.seed});
 
   const TensorMap inputs = random_inputs(net);
   // At a useful rate, one batch or a graph without a loss would drive values to NaN or denormals, and skew the times.
   Sgd sgd{.learning_rate = 1e-8, .momentum = 0.9};
   const Step step = [&] {
-    net.forward(inputs);
-    if (train) {
-      net.backward();
-      if (!net.gradients().empty()) sgd.step(net);
+    if (!net.gradients().empty()) {
+      sgd.step(net, inputs);
+    } else {
+      net.forward(inputs);
     }
     net.synchronize();
   };
 
-  repeat(step, seconds, 1);
+  Timing timing{.bind_ms = bind_ms};
+  for (const LaunchProfile& launch : net.profile(step)) timing.flops += launch.flops;
+  repeat(step, seconds, 0);
   const std::vector<double> times = repeat(step, seconds, fewest_steps);
   timing.median_ms = median(times) * 1e3;
   timing.min_ms = std::ranges::min(times) * 1e3;
   timing.steps = times.size();
   timing.arena_bytes = net.arena_bytes();
-  if (profile) timing.profile = profile_launches(net, step);
+  if (profile || !chrome_trace.empty()) timing.profile = profile_launches(net, step);
+  if (!chrome_trace.empty()) write_file(chrome_trace, chrome_trace_of(timing.profile));
+  if (!profile) timing.profile.clear();
   json ? print_json(timing) : print_text(timing);
+}
+
+void PeakCommand::operator()() const {
+  const double gflops = measure_peak_flops(threads) / 1e9;
+  print(json ? fmt::format("{{\"gflops\":{:.1f}}}\n", gflops) : fmt::format("{:.1f} GFLOP/s\n", gflops));
 }
 
 }  // namespace symgraph::cli

@@ -37,6 +37,14 @@ struct BenchCommand {
   bool train = false;
   double seconds = 2;
   bool profile = false;
+  std::string chrome_trace;
+  bool json = false;
+
+  void operator()() const;
+};
+
+struct PeakCommand {
+  int threads = 0;
   bool json = false;
 
   void operator()() const;

@@ -9,9 +9,11 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-void print_document(const Json& document) {
-  print(document.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n');
+std::string text_of(const Json& document) {
+  return document.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';
 }
+
+void print_document(const Json& document) { print(text_of(document)); }
 
 Json describe_type(const Inferred& value) {
   Json type{{"shape", nullptr}, {"dtype", nullptr}};
@@ -56,7 +58,8 @@ void print_json(const Timing& timing) {
   Json document{{"median_ms", timing.median_ms},
                 {"min_ms", timing.min_ms},
                 {"bind_ms", timing.bind_ms},
-                {"arena_bytes", timing.arena_bytes}};
+                {"arena_bytes", timing.arena_bytes},
+                {"flops", timing.flops}};
   for (const LaunchProfile& launch : timing.profile) {
     document["profile"].push_back({{"node", launch.node},
                                    {"kernel", launch.kernel},
@@ -66,6 +69,24 @@ void print_json(const Timing& timing) {
                                    {"bytes", launch.bytes}});
   }
   print_document(document);
+}
+
+std::string chrome_trace_of(const std::vector<LaunchProfile>& launches) {
+  Json events = Json::array();
+  double start = 0;
+  for (const LaunchProfile& launch : launches) {
+    const double microseconds = launch.seconds * 1e6;
+    events.push_back({{"name", launch.node},
+                      {"cat", launch.backward ? "backward" : "forward"},
+                      {"ph", "X"},
+                      {"pid", 0},
+                      {"tid", 0},
+                      {"ts", start},
+                      {"dur", microseconds},
+                      {"args", {{"kernel", launch.kernel}, {"flops", launch.flops}, {"bytes", launch.bytes}}}});
+    start += microseconds;
+  }
+  return text_of({{"traceEvents", events}});
 }
 
 void print_json(const std::vector<OperatorInfo>& operators) {

@@ -13,6 +13,8 @@ struct Timing {
   double bind_ms = 0;
   size_t arena_bytes = 0;
   size_t steps = 0;
+  /// Of one step, counting convolutions as if they were direct.
+  double flops = 0;
   std::vector<LaunchProfile> profile;
 };
 
@@ -20,5 +22,8 @@ struct Timing {
 void print_json(const Inference& inference);
 void print_json(const Timing& timing);
 void print_json(const std::vector<OperatorInfo>& operators);
+
+/// The launches end to end, in the trace event format of Chrome and Perfetto.
+std::string chrome_trace_of(const std::vector<LaunchProfile>& launches);
 
 }  // namespace symgraph::cli

@@ -60,17 +60,33 @@ void print_pass(std::string_view pass, const std::string& result) {
   report("after " + std::string(pass), '\n' + result);
 }
 
-void add_engine_options(CLI::App& parser, BindOptions& engine) {
+void add_threads_option(CLI::App& parser, int& threads) {
   constexpr int most_threads = 1024;
-  static const std::map<std::string, bool Passes::*> passes{{"simplify", &Passes::simplify},
-                                                            {"fuse", &Passes::fuse},
-                                                            {"precompute", &Passes::precompute},
-                                                            {"reuse-memory", &Passes::reuse_memory}};
+  parser.add_option("--threads", threads, "CPU threads (default: all)")->check(CLI::Range(1, most_threads));
+}
+
+void choose_precision(BindOptions& engine, const std::string& name) {
+  engine.precision = name == "bf16" ? Precision::bfloat16 : Precision::float32;
+  if (supports(engine.device, engine.precision)) return;
+  report("notice", "symgraph has no bfloat16 products on this processor, so it computes in float32");
+}
+
+void add_engine_options(CLI::App& parser, BindOptions& engine) {
+  static const std::map<std::string, bool Passes::*> passes{
+      {"simplify", &Passes::simplify},           {"fuse", &Passes::fuse},
+      {"precompute", &Passes::precompute},       {"reuse-memory", &Passes::reuse_memory},
+      {"rematerialize", &Passes::rematerialize}, {"chain", &Passes::chain},
+      {"own-kernels", &Passes::own_kernels}};
   CLI::App& group = *parser.add_option_group("Engine");
   const auto set_device = [&](const std::string& name) { engine.device = name == "gpu" ? gpu() : cpu(); };
   group.add_option_function<std::string>("--device", set_device, "Where to compute (default: cpu)")
       ->check(CLI::IsMember({"cpu", "gpu"}));
-  group.add_option("--threads", engine.threads, "CPU threads (default: all)")->check(CLI::Range(1, most_threads));
+  add_threads_option(group, engine.threads);
+  const auto set_precision = [&](const std::string& name) { choose_precision(engine, name); };
+  group
+      .add_option_function<std::string>("--precision", set_precision,
+                                        "What products round their operands to (default: f32)")
+      ->check(CLI::IsMember({"f32", "bf16"}));
   group.add_flag("--tf32", engine.tf32, "Let a GPU round the operands of float32 products to 10 bits");
   const auto set_seed = [&](const std::string& text) { engine.seed = parse_seed(text); };
   group.add_option_function<std::string>("--seed", set_seed, "Seeds everything random (default: 0)")->type_name("N");
@@ -110,8 +126,15 @@ void add_bench(CLI::App& app) {
   parser.add_option("--seconds", bench->seconds, "How long to warm up, and then to time (default: 2)")
       ->check(CLI::Range(0.0, 3600.0));
   parser.add_flag("--profile", bench->profile, "Time each kernel launch too");
+  add_file(parser, "--chrome-trace", bench->chrome_trace, "Write those times as a trace for Chrome or Perfetto");
   add_json_flag(parser, bench->json);
   add_engine_options(parser, bench->engine);
+}
+
+void add_peak(CLI::App& app) {
+  const auto [parser, peak] = Subcommand<PeakCommand>(app, "peak", "Measure the CPU's peak rate of float32 arithmetic");
+  add_threads_option(parser, peak->threads);
+  add_json_flag(parser, peak->json);
 }
 
 void add_show(CLI::App& app) {
@@ -140,7 +163,7 @@ void parse_and_run(int argc, char** argv) {
   CLI::App app("Inspects, runs and times symbolic graphs in MXNet's JSON format.", "symgraph");
   app.set_version_flag("--version", "symgraph " SYMGRAPH_VERSION);
   app.require_subcommand(0, 1);
-  for (const auto add : {add_infer, add_run, add_bench, add_show, add_convert, add_ops}) add(app);
+  for (const auto add : {add_infer, add_run, add_bench, add_peak, add_show, add_convert, add_ops}) add(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::CallForVersion& version) {
@@ -150,7 +173,7 @@ void parse_and_run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }
-  if (app.get_subcommands().empty()) throw UsageError("name a command: infer, run, bench, show, convert or ops");
+  if (app.get_subcommands().empty()) throw UsageError("name a command: infer, run, bench, peak, show, convert or ops");
 }
 
 ExitStatus exit_status_of(int argc, char** argv) {

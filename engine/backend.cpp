@@ -6,7 +6,7 @@
 namespace symgraph {
 
 std::unique_ptr<Backend> make_backend(const BackendOptions& options) {
-  return options.device == cpu() ? std::make_unique<host::CpuBackend>(options.threads) : make_gpu_backend(options);
+  return options.device == cpu() ? std::make_unique<host::CpuBackend>(options) : make_gpu_backend(options);
 }
 
 }  // namespace symgraph

@@ -9,6 +9,8 @@
 
 namespace symgraph {
 
+struct Chain;
+
 /// A window that slides over the trailing axes of (batch, channels, ...). Each list has an entry per such axis.
 struct Window {
   Shape kernel;
@@ -85,6 +87,10 @@ class Backend {
   virtual Kernel compile(const Formula& formula) const = 0;
   virtual Kernel for_each(FunctorCall call, size_t operands) const = 0;
 
+  /// How many threads share the slices of a chain. A back end whose kernels have no `Division` says 0.
+  virtual int chain_workers() const { return 0; }
+  virtual Kernel compile_chain(const Chain& /*chain*/) const { return {}; }
+
   /// (..., m, k) x (..., k, n) + (n). The leading axes of `b` equal those of `a`, or are all 1.
   virtual View matmul(Program& program, const View& a, const View& b, const std::optional<View>& bias) const = 0;
 
@@ -130,6 +136,10 @@ struct BackendOptions {
   int threads = 0;
   /// Whether a GPU may round the operands of float32 products to TF32.
   bool tf32 = false;
+  /// Whether the CPU may round them to bfloat16, if it has instructions for that.
+  bool bfloat16 = false;
+  /// Whether the CPU runs our products, convolutions and pooling, rather than oneDNN's.
+  bool own_kernels = true;
 };
 
 std::unique_ptr<Backend> make_backend(const BackendOptions& options);

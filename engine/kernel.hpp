@@ -33,6 +33,21 @@ struct Call {
   Stream& stream;
 };
 
+struct Kernel;
+
+/// How a kernel's work falls into equal pieces, such as samples or rows, that one thread can do a few at a time.
+struct Division {
+  /// 0 if it does not.
+  int64_t pieces = 0;
+  /// A call on fewer than this is wasteful.
+  int64_t fewest = 1;
+  /// For each operand, the bytes from one piece to the next. Every piece sees all of an operand for which this is 0;
+  /// if it is written, it is a whole float32 buffer, and the sum of what the pieces give.
+  std::vector<int64_t> strides;
+  /// The kernel for that many pieces, on the calling thread.
+  std::function<Kernel(int64_t pieces)> part;
+};
+
 /// Work that was prepared at bind. It keeps no state between calls, so executors on many threads can share it.
 struct Kernel {
   /// For the profile.
@@ -45,6 +60,7 @@ struct Kernel {
   std::function<void()> finish;
   /// Whether it waits for the device, which rules out recording it.
   bool waits = false;
+  Division division;
 };
 
 }  // namespace symgraph

@@ -12,6 +12,7 @@
 namespace symgraph {
 
 class Backend;
+struct Epilogue;
 struct FunctorCall;
 
 /// When a step runs. Precomputed steps run again only when a parameter that they depend on has changed.
@@ -35,6 +36,9 @@ struct Step {
   std::vector<View> kernel_writes;
   /// Set for a kernel that may be precomputed: equal signatures on equal reads give equal writes.
   std::string signature;
+  /// Set for a kernel that writes a dense float32 matrix of that many columns, and can run an epilogue on the way.
+  int64_t columns = 0;
+  std::function<Step(const Epilogue&)> with_epilogue;
 
   const std::vector<View>& reads() const { return formula ? formula->reads : kernel_reads; }
   std::vector<View> writes() const;

@@ -47,10 +47,8 @@ sg::TensorMap train(const sg::Symbol& scores, const Dataset& data, std::mt19937&
       sg::ProgressBar bar("epoch " + std::to_string(epoch + 1), steps);
       for (int step = 0; step < steps; ++step) {
         const Dataset batch = shuffled.batch(step * batch_size, batch_size);
-        total_loss += net.forward({{"image", batch.images}, {"label", batch.labels}})[0].item();
-        net.backward();
         adam.learning_rate = first_learning_rate * (1 - (epoch + 1.0 * step / steps) / epochs);
-        adam.step(net);
+        total_loss += adam.step(net, {{"image", batch.images}, {"label", batch.labels}})[0].item();
         bar.advance("loss " + std::to_string(total_loss / (step + 1)));
       }
     }

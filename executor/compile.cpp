@@ -3,13 +3,16 @@
 #include "symgraph/executor/compile.hpp"
 
 #include "symgraph/autograd/differentiate.hpp"
+#include "symgraph/executor/absorb.hpp"
 #include "symgraph/executor/assemble.hpp"
+#include "symgraph/executor/chains.hpp"
 #include "symgraph/executor/deliver.hpp"
 #include "symgraph/executor/fuse.hpp"
 #include "symgraph/executor/prune.hpp"
+#include "symgraph/executor/rematerialize.hpp"
 #include "symgraph/executor/simplify.hpp"
 #include "symgraph/graph/expansion.hpp"
-#include "symgraph/graph/traversal.hpp"
+#include "symgraph/graph/solution.hpp"
 #include "symgraph/ops/elementwise.hpp"
 
 namespace symgraph {
@@ -34,7 +37,7 @@ class Compiler {
     results_.push_back({value, kind, static_cast<int>(index), phase});
   }
 
-  void want_gradients(const Roots& roots) {
+  void want_gradients(const Roots& roots, const Model* update) {
     // The last layers come first, so that each activation and its gradient are done with as early as possible.
     std::vector<size_t> requested;
     std::vector<Symbol> arguments;
@@ -48,11 +51,17 @@ class Compiler {
     for (size_t i = 0; i < roots.outputs.size(); ++i)
       heads.push_back(leaf_like(roots.outputs[i], Kind::head_gradient, i));
     const std::vector<Symbol> gradients = differentiate(roots.outputs, heads, arguments, training_);
+    std::vector<Trained> trained;
     for (size_t i = 0; i < requested.size(); ++i) {
       const DefinitionScope scope(arguments[i].node());
       const bool adds = model_->variables[requested[i]].request == GradientRequest::add;
-      want(adds ? leaf_like(arguments[i], Kind::gradient, requested[i]) + gradients[i] : gradients[i], Kind::gradient,
-           requested[i], Phase::backward);
+      trained.push_back({requested[i], arguments[i],
+                         adds ? leaf_like(arguments[i], Kind::gradient, requested[i]) + gradients[i] : gradients[i]});
+    }
+    if (update != nullptr) {
+      want_update(*update, trained);
+    } else {
+      for (const Trained& argument : trained) want(argument.gradient, Kind::gradient, argument.index, Phase::backward);
     }
     trace_graph("differentiate");
   }
@@ -83,14 +92,22 @@ class Compiler {
                             {training_, passes.fuse, passes.precompute && !training_});
     prune(lowered);
     trace("lower", lowered.program);
-    if (passes.fuse) {
-      fuse(lowered.program);
+    const auto optimize = [&](bool is_on, std::string_view name, void (*pass)(Lowered&)) {
+      if (!is_on) return;
+      pass(lowered);
       prune(lowered);
-      trace("fuse", lowered.program);
-    }
+      trace(name, lowered.program);
+    };
+    optimize(passes.fuse, "fuse", [](Lowered& steps) { fuse(steps.program); });
+    optimize(passes.rematerialize && training_, "rematerialize", rematerialize);
+    optimize(passes.fuse, "absorb", absorb_epilogues);
     deliver(lowered);
     std::vector<Plan::PackedValue> packed = share_precomputed(lowered, model_->packed);
     prepare_kernels(lowered.program);
+    if (passes.chain) {
+      make_chains(lowered.program);
+      trace("chain", lowered.program);
+    }
     const MemoryPlan memory = plan_memory(lowered.program, passes.reuse_memory);
     Plan plan = assemble(std::move(lowered), memory);
     plan.packed = std::move(packed);
@@ -98,9 +115,57 @@ class Compiler {
   }
 
  private:
+  struct Trained {
+    size_t index;
+    Symbol weight;
+    Symbol gradient;
+  };
+
+  /// Puts the update's graph on top of the gradients. Each parameter's part follows its gradient at once.
+  void want_update(const Model& update, const std::vector<Trained>& trained) {
+    Roots roots = update.roots;
+    Known known;
+    for (const BoundVariable& variable : update.variables) {
+      known.shapes.emplace(variable.name, variable.type.shape);
+      known.dtypes.emplace(variable.name, variable.type.dtype);
+    }
+    roots.rewrite([&](std::span<const Symbol> all) {
+      Solution solution(all, known);
+      solution.settle_dtypes();
+      return solution.typed(all);
+    });
+    std::map<std::string, Symbol, std::less<>> ours;
+    for (const auto& [index, weight, gradient] : trained) {
+      ours.emplace("weight:" + model_->variables[index].name, weight);
+      ours.emplace("gradient:" + model_->variables[index].name, gradient);
+    }
+    Rewriter splice([&](const Node& node, const Symbol& rebuilt) {
+      if (!node.is_variable()) return all_outputs(rebuilt);
+      const auto found = ours.find(node.name);
+      return std::vector{found != ours.end() ? found->second
+                                             : leaf_like(rebuilt, Kind::of_update, update.find(node.name))};
+    });
+    const std::vector<Symbol> updated = splice(roots.updated);
+
+    std::vector<bool> is_wanted(updated.size());
+    for (const Trained& argument : trained) {
+      const std::string& name = model_->variables[argument.index].name;
+      if (const auto weight = update.indices.find("weight:" + name); weight != update.indices.end()) {
+        is_wanted[weight->second] = true;
+        want(updated[weight->second], Kind::variable, argument.index, Phase::backward);
+      } else {
+        want(argument.gradient, Kind::gradient, argument.index, Phase::backward);
+      }
+    }
+    for (size_t i = 0; i < updated.size(); ++i) {
+      if (!is_wanted[i] && !roots.updated[i].is(roots.variables[i]))
+        want(updated[i], Kind::of_update, i, Phase::backward);
+    }
+  }
+
   Symbol leaf_like(const Symbol& value, Kind kind, size_t index) {
     auto node = std::make_shared<Node>();
-    node->name = value.name() + (kind == Kind::carried ? "" : "_grad");
+    node->name = value.name() + (kind == Kind::carried || kind == Kind::of_update ? "" : "_grad");
     node->number = value.node().number;
     node->types = {value.type()};
     Symbol leaf(std::move(node), 0);
@@ -144,15 +209,15 @@ class Compiler {
 
 }  // namespace
 
-Plan compile_graph(const Model& model, Roots roots, Mode mode) {
-  Compiler compiler(model, mode);
+Plan compile_graph(const Model& model, Roots roots, Goal goal) {
+  Compiler compiler(model, goal.mode);
   compiler.expand_for_gradient(roots);
   for (size_t i = 0; i < roots.outputs.size(); ++i) compiler.want(roots.outputs[i], Kind::output, i);
-  if (mode == Mode::training) {
+  if (goal.trains()) {
     for (size_t i = 0; i < roots.variables.size(); ++i) {
       if (!roots.updated[i].is(roots.variables[i])) compiler.want(roots.updated[i], Kind::variable, i);
     }
-    compiler.want_gradients(roots);
+    compiler.want_gradients(roots, goal.update);
   }
   compiler.reuse(roots.carried);
   return compiler.finish();

@@ -2,24 +2,10 @@
 
 #include <algorithm>
 
+#include "symgraph/executor/accesses.hpp"
+
 namespace symgraph {
 namespace {
-
-struct Accesses {
-  std::vector<int> readers;
-  std::vector<int> writers;
-};
-
-std::vector<Accesses> list_accesses(const Program& program) {
-  std::vector<Accesses> accesses(program.buffers.size());
-  for (int index = 0; index < std::ssize(program.steps); ++index) {
-    for (const View& read : program.steps[index].reads()) {
-      if (read.buffer != View::positions) accesses[read.buffer].readers.push_back(index);
-    }
-    for (const View& write : program.steps[index].writes()) accesses[write.buffer].writers.push_back(index);
-  }
-  return accesses;
-}
 
 bool may_write_over(const Program& program, const std::vector<Accesses>& accesses, int value, int destination) {
   const std::vector<int>& writers = accesses[value].writers;
@@ -39,16 +25,39 @@ void preserve_for_later(Program& program, const std::vector<int>& readers, const
   for (const int reader : readers) {
     if (program.steps[reader].phase <= program.phase) continue;
     if (!saved) program.store(destination, saved.emplace(program.allocate(destination.dtype, destination.shape)));
-    Step& step = program.steps[reader];
-    for (View& read : step.formula ? step.formula->reads : step.kernel_reads) {
+    for (View& read : reads_of(program.steps[reader])) {
       if (read.buffer == destination.buffer) read.buffer = saved->buffer;
     }
   }
 }
 
+/// Moves each step whose results nothing reads, such as a weight's update, behind the last that needs what they
+/// replace.
+void postpone_overwriting(Lowered& lowered) {
+  std::vector<Step>& steps = lowered.program.steps;
+  const std::vector<Accesses> accesses = list_accesses(lowered.program);
+  // Twice a step's index, or one more to follow that step.
+  std::vector<std::pair<int, int>> places(steps.size());
+  for (int index = 0; index < std::ssize(steps); ++index) places[index] = {2 * index, index};
+  for (const auto& [value, destination, phase] : lowered.deliveries) {
+    const std::vector<int>& writers = accesses[value.buffer].writers;
+    const std::vector<int>& readers = accesses[destination.buffer].readers;
+    if (writers.size() != 1 || readers.empty() || steps[readers.back()].phase != phase) continue;
+    const auto is_unread = [&](const View& write) { return accesses[write.buffer].readers.empty(); };
+    if (readers.back() <= writers[0] || !std::ranges::all_of(steps[writers[0]].writes(), is_unread)) continue;
+    places[writers[0]].first = std::max(places[writers[0]].first, 2 * readers.back() + 1);
+  }
+  std::ranges::sort(places);
+  std::vector<Step> ordered;
+  ordered.reserve(steps.size());
+  for (const auto& [place, index] : places) ordered.push_back(std::move(steps[index]));
+  steps = std::move(ordered);
+}
+
 }  // namespace
 
 void deliver(Lowered& lowered) {
+  postpone_overwriting(lowered);
   Program& program = lowered.program;
   const std::vector<Accesses> accesses = list_accesses(program);
   for (const auto& [value, destination, phase] : lowered.deliveries) {

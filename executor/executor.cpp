@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "symgraph/engine/cpu/cpu_backend.hpp"
 #include "symgraph/engine/fail.hpp"
 #include "symgraph/engine/kernel_language.hpp"
 #include "symgraph/executor/runner.hpp"
@@ -27,12 +28,14 @@ class Executor::State {
  public:
   explicit State(std::shared_ptr<Shared> shared_part)
       : shared(std::move(shared_part)), slots(shared->model), runner(shared->model) {
-    runner.reserve(shared->stages.first(default_mode(shared->model), slots.set_inputs({}))->plan);
+    runner.reserve(shared->stages.first({default_mode(shared->model)}, slots.set_inputs({}))->plan);
   }
 
-  void forward(const TensorMap& inputs, Mode mode) {
+  void forward(const TensorMap& inputs, Mode mode, State* update = nullptr) {
     awaiting_backward_ = nullptr;
-    std::shared_ptr<const Stage> stage = shared->stages.first(mode, slots.set_inputs(inputs));
+    update_ = update;
+    const Goal goal{mode, update != nullptr ? &update->shared->model : nullptr};
+    std::shared_ptr<const Stage> stage = shared->stages.first(goal, slots.set_inputs(inputs));
     // Each mode counts its own steps, so that predicting in between does not change the training masks.
     int64_t& step = mode == Mode::training ? training_steps_ : inference_steps_;
     const auto seed = static_cast<int64_t>(shared->model.options.seed);
@@ -44,7 +47,7 @@ class Executor::State {
       if (stage->is_last()) break;
       std::vector<std::vector<double>> values;
       for (const int feed : stage->feeds) values.push_back(slots.carried(feed).to_vector<double>());
-      stage = shared->stages.next(mode, *stage, values);
+      stage = shared->stages.next(goal, *stage, values);
     }
     ++step;
     if (mode == Mode::training) awaiting_backward_ = std::move(stage);
@@ -64,10 +67,15 @@ class Executor::State {
 
  private:
   Runner::Supply supply() {
-    return [this](const Slot& slot, bool written) -> const Tensor& { return slots.tensor(slot, written); };
+    return [this](const Slot& slot, bool written) -> const Tensor& {
+      if (slot.kind != Slot::Kind::of_update) return slots.tensor(slot, written);
+      return update_->slots.tensor({Slot::Kind::variable, slot.index}, written);
+    };
   }
 
   std::shared_ptr<const Stage> awaiting_backward_;
+  /// During a whole step.
+  State* update_ = nullptr;
   int64_t training_steps_ = 0;
   int64_t inference_steps_ = 0;
 };
@@ -119,13 +127,24 @@ std::vector<LaunchProfile> Executor::profile(const std::function<void()>& step) 
   return launches;
 }
 
+void whole_step(Executor& net, const TensorMap& inputs, Executor& update) {
+  net.state_->forward(inputs, Mode::training, update.state_.get());
+  net.backward();
+}
+
+bool supports(Device device, Precision precision) {
+  return precision == Precision::float32 || (device == cpu() && host::has_bfloat16());
+}
+
 Executor bind_to(std::unique_ptr<Backend> backend, const Symbol& graph, BindOptions options) {
   return Executor(
       std::make_unique<Executor::State>(std::make_shared<Shared>(std::move(backend), graph, std::move(options))));
 }
 
 Executor bind(const Symbol& graph, BindOptions options) {
-  std::unique_ptr<Backend> backend = make_backend({options.device, options.threads, options.tf32});
+  std::unique_ptr<Backend> backend =
+      make_backend({options.device, options.threads, options.tf32, options.precision == Precision::bfloat16,
+                    options.passes.own_kernels});
   return bind_to(std::move(backend), graph, std::move(options));
 }
 

@@ -24,15 +24,27 @@ enum class Mode : uint8_t { inference, training };
 struct Passes {
   /// Compute equal subexpressions once.
   bool simplify = true;
-  /// Run chains of element-wise operators and reductions as one kernel.
+  /// Run element-wise operators and reductions as one kernel, or within the product that they follow.
   bool fuse = true;
   /// In inference, redo work that depends on parameters alone only when they change.
   bool precompute = true;
   /// Let values whose lifetimes do not overlap share memory.
   bool reuse_memory = true;
+  /// Compute cheap activations again for the backward pass, instead of keeping them.
+  bool rematerialize = true;
+  /// On the CPU, take a few samples at a time through several layers, while they are in the cache.
+  bool chain = true;
+  /// On the CPU, use symgraph's products, convolutions and pooling where it has them, rather than oneDNN's.
+  bool own_kernels = true;
 
-  static constexpr Passes none() { return {false, false, false, false}; }
+  static constexpr Passes none() { return {false, false, false, false, false, false, false}; }
 };
+
+/// What the operands of float32 products and convolutions are rounded to. Sums and parameters stay in float32.
+enum class Precision : uint8_t { float32, bfloat16 };
+
+/// Whether a device has instructions for a precision. If it has none, it computes in float32.
+bool supports(Device device, Precision precision);
 
 struct BindOptions {
   /// The variables that `forward` is given, with the shapes to plan for first. A loss layer's label is always one.
@@ -56,6 +68,7 @@ struct BindOptions {
   bool tf32 = false;
   /// Called with the name of each pass and the text of what it produced, whenever a plan is made.
   std::function<void(std::string_view pass, const std::string& result)> trace;
+  Precision precision = Precision::float32;
 };
 
 /// One kernel launch of a step.
@@ -64,6 +77,7 @@ struct LaunchProfile {
   std::string node;
   /// What runs, such as `convolution brg_conv_fwd:avx2`.
   std::string kernel;
+  /// An optimiser's update within a whole step counts as backward.
   bool backward = false;
   double seconds = 0;
   double flops = 0;
@@ -117,6 +131,7 @@ class Executor {
  private:
   class State;
   friend Executor bind_to(std::unique_ptr<Backend> backend, const Symbol& graph, BindOptions options);
+  friend void whole_step(Executor& net, const TensorMap& inputs, Executor& update);
 
   explicit Executor(std::unique_ptr<State> state);
 

@@ -21,23 +21,6 @@ bool reduce_same_axes(const Formula& a, const Formula& b) {
                             [](int64_t x, int64_t y) { return (x == 0) == (y == 0); });
 }
 
-/// Appends `second`, which takes the values of `first` instead of loading them.
-void append(Formula& first, const Formula& second) {
-  std::vector<int> moved;
-  for (Instruction instruction : second.code) {
-    if (instruction.kind == Instruction::Kind::load) {
-      const View& read = second.reads[instruction.read];
-      const Formula::Result* produced = result_in(first, read.buffer);
-      moved.push_back(produced != nullptr ? produced->value : first.emit_load(read));
-      continue;
-    }
-    for (int& argument : instruction.arguments) argument = argument >= 0 ? moved[argument] : argument;
-    moved.push_back(first.emit(instruction));
-  }
-  for (const Formula::Result& result : second.results)
-    first.results.push_back({moved[result.value], result.target, result.reduction});
-}
-
 class Fuser {
  public:
   explicit Fuser(Program& program)
@@ -150,6 +133,22 @@ class Fuser {
 };
 
 }  // namespace
+
+void append(Formula& first, const Formula& second) {
+  std::vector<int> moved;
+  for (Instruction instruction : second.code) {
+    if (instruction.kind == Instruction::Kind::load) {
+      const View& read = second.reads[instruction.read];
+      const Formula::Result* produced = result_in(first, read.buffer);
+      moved.push_back(produced != nullptr ? produced->value : first.emit_load(read));
+      continue;
+    }
+    for (int& argument : instruction.arguments) argument = argument >= 0 ? moved[argument] : argument;
+    moved.push_back(first.emit(instruction));
+  }
+  for (const Formula::Result& result : second.results)
+    first.results.push_back({moved[result.value], result.target, result.reduction});
+}
 
 void fuse(Program& program) { Fuser(program).run(); }
 

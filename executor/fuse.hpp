@@ -8,4 +8,7 @@ namespace symgraph {
 /// reader, or up to the last step that it depends on. Stores that nothing reads any more are left for `prune`.
 void fuse(Program& program);
 
+/// Appends `second`, which takes the values of `first` instead of loading them.
+void append(Formula& first, const Formula& second);
+
 }  // namespace symgraph

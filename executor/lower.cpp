@@ -59,7 +59,8 @@ class Lowering {
 
   void attribute_to(const Node& node) {
     Program& program = lowered_.program;
-    const auto [entry, is_new] = origins_.try_emplace(node.number, static_cast<int>(program.origins.size()));
+    const auto [entry, is_new] =
+        origins_.try_emplace({node.number, node.name}, static_cast<int>(program.origins.size()));
     if (is_new) program.origins.push_back({node.name, describe(node)});
     program.origin = entry->second;
   }
@@ -107,8 +108,8 @@ class Lowering {
   Lowered lowered_;
   std::unordered_map<const Node*, Done> done_;
   std::map<std::pair<Slot::Kind, int>, View> externals_;
-  /// By `Node::number`.
-  std::unordered_map<int64_t, int> origins_;
+  /// By number and name, since a whole step has the nodes of two graphs.
+  std::map<std::pair<int64_t, std::string>, int> origins_;
   std::unordered_set<int> delivered_;
   int first_buffer_of_phase_ = 0;
 };

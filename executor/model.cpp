@@ -1,5 +1,7 @@
 #include "symgraph/executor/model.hpp"
 
+#include <atomic>
+
 #include "symgraph/engine/fail.hpp"
 #include "symgraph/graph/solution.hpp"
 
@@ -87,6 +89,8 @@ void Roots::rewrite(const std::function<std::vector<Symbol>(std::span<const Symb
 
 Model::Model(std::unique_ptr<Backend> device_backend, Symbol bound_graph, BindOptions bind_options)
     : graph(std::move(bound_graph)), options(std::move(bind_options)), backend(std::move(device_backend)) {
+  static std::atomic<uint64_t> models = 0;
+  serial = ++models;
   require(graph.size() > 0, "the graph has no outputs");
   const std::vector<VariableUse> uses = list_variables(topological_order({&graph, 1}));
   for (const VariableUse& use : uses) {

@@ -52,9 +52,24 @@ struct Model {
   TensorMap parameters;
   std::map<std::string, TensorType, std::less<>> inputs;
   mutable PackedStore packed;
+  /// Unique in the process.
+  uint64_t serial;
+};
+
+/// What a plan is to do.
+struct Goal {
+  Mode mode = Mode::inference;
+  /// For a whole step; see `whole_step`.
+  const Model* update = nullptr;
+
+  bool trains() const { return mode == Mode::training; }
 };
 
 /// `bind`, on a back end of the caller's.
 Executor bind_to(std::unique_ptr<Backend> backend, const Symbol& graph, BindOptions options);
+
+/// Runs forward, backward and an update as one plan. The update is a graph of assignments, in
+/// which `weight:NAME` stands for a parameter of `net` and `gradient:NAME` for its gradient, which is then not stored.
+void whole_step(Executor& net, const TensorMap& inputs, Executor& update);
 
 }  // namespace symgraph

@@ -18,6 +18,8 @@ struct Slot {
     /// Passed from one stage of a graph with run-time shapes to the next.
     carried,
     random_key,
+    /// A variable of the update that a whole step includes.
+    of_update,
     /// An entry of `Plan::packed`.
     packed
   };

@@ -77,17 +77,17 @@ void choose_carried(Stage& stage) {
   }
 }
 
-Stage make_stage(const Model& model, Roots roots, Known known, Mode mode) {
+Stage make_stage(const Model& model, Roots roots, Known known, Goal goal) {
   Stage stage{.roots = std::move(roots)};
-  stage.waiting = type_graph(stage.roots, std::move(known), mode);
+  stage.waiting = type_graph(stage.roots, std::move(known), goal.mode);
   if (model.options.trace) model.options.trace("infer", to_string(group(stage.roots.outputs)));
   if (stage.is_last()) {
-    stage.plan = compile_graph(model, std::exchange(stage.roots, {}), mode);
+    stage.plan = compile_graph(model, std::exchange(stage.roots, {}), goal);
     return stage;
   }
   const size_t first = stage.roots.carried.size();
   choose_carried(stage);
-  stage.plan = compile_carried(model, stage.roots, first, mode);
+  stage.plan = compile_carried(model, stage.roots, first, goal.mode);
   return stage;
 }
 
@@ -102,9 +102,10 @@ Symbol supplied(const Node& node, std::span<const std::vector<double>> values) {
 
 }  // namespace
 
-std::shared_ptr<const Stage> StageCache::first(Mode mode, const std::vector<const Shape*>& shapes) {
+std::shared_ptr<const Stage> StageCache::first(Goal goal, const std::vector<const Shape*>& shapes) {
   const std::vector<BoundVariable>& variables = model_->variables;
-  std::string key = mode == Mode::training ? "training" : "inference";
+  std::string key = goal.trains() ? "training" : "inference";
+  if (goal.update != nullptr) key += std::to_string(goal.update->serial);
   bool as_bound = true;
   for (size_t i = 0; i < variables.size(); ++i)
     as_bound = as_bound && (shapes[i] == nullptr || *shapes[i] == variables[i].type.shape);
@@ -120,11 +121,11 @@ std::shared_ptr<const Stage> StageCache::first(Mode mode, const std::vector<cons
       known.shapes.emplace(variables[i].name, std::move(shape));
       known.dtypes.emplace(variables[i].name, variables[i].type.dtype);
     }
-    return make_stage(*model_, model_->roots, std::move(known), mode);
+    return make_stage(*model_, model_->roots, std::move(known), goal);
   });
 }
 
-std::shared_ptr<const Stage> StageCache::next(Mode mode, const Stage& stage,
+std::shared_ptr<const Stage> StageCache::next(Goal goal, const Stage& stage,
                                               const std::vector<std::vector<double>>& values) {
   return find_or_make(fmt::format("{} then {}", stage.key, values), [&] {
     std::unordered_map<const Node*, Symbol> replacements;
@@ -140,7 +141,7 @@ std::shared_ptr<const Stage> StageCache::next(Mode mode, const Stage& stage,
     });
     Roots roots = stage.roots;
     roots.rewrite([&](std::span<const Symbol> all) { return replace(all); });
-    return make_stage(*model_, std::move(roots), {}, mode);
+    return make_stage(*model_, std::move(roots), {}, goal);
   });
 }
 

@@ -28,10 +28,10 @@ class StageCache {
   explicit StageCache(const Model& model) : model_(&model) {}
 
   /// `shapes` has an entry for each variable, which is null for all but the inputs that were given.
-  std::shared_ptr<const Stage> first(Mode mode, const std::vector<const Shape*>& shapes);
+  std::shared_ptr<const Stage> first(Goal goal, const std::vector<const Shape*>& shapes);
 
   /// `values` has the elements of each of the stage's feeds.
-  std::shared_ptr<const Stage> next(Mode mode, const Stage& stage, const std::vector<std::vector<double>>& values);
+  std::shared_ptr<const Stage> next(Goal goal, const Stage& stage, const std::vector<std::vector<double>>& values);
 
  private:
   std::shared_ptr<const Stage> find_or_make(const std::string& key, const std::function<Stage()>& make);

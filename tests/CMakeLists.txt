@@ -17,3 +17,11 @@ set_source_files_properties(cli/reference_test.cpp PROPERTIES COMPILE_DEFINITION
 add_dependencies(symgraph-tests symgraph-cli fashion-mnist ssd)
 
 catch_discover_tests(symgraph-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 4)
+
+# The kernels again, on the narrower vectors of older processors.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  foreach(isa IN ITEMS AVX2 SSE41)
+    add_test(NAME "kernels limited to ${isa}" COMMAND symgraph-tests "[kernels],[formula],[passes]")
+    set_tests_properties("kernels limited to ${isa}" PROPERTIES ENVIRONMENT ONEDNN_MAX_CPU_ISA=${isa} TIMEOUT 600)
+  endforeach()
+endif()

@@ -99,6 +99,7 @@ prepare_toolchain() {
   check_compiler
   fetch_conda libraries
   fetch_conda tools
+  if [[ $(uname -m) == x86_64 ]]; then fetch_conda assembler; fi
   if ! has_recent_cmake; then
     fetch_conda cmake
     PATH=$deps/cmake/bin:$PATH

@@ -43,29 +43,19 @@ Symbol adam_rule(ParameterUpdate& update) {
          update.times("step_size", mean / broadcast_add(sqrt(mean_square), update.setting("epsilon")));
 }
 
-}  // namespace
-
-OptimizerState::OptimizerState() = default;
-OptimizerState::OptimizerState(OptimizerState&&) noexcept = default;
-OptimizerState& OptimizerState::operator=(OptimizerState&&) noexcept = default;
-OptimizerState::~OptimizerState() = default;
-
-Updater& updater_of(OptimizerState& state) {
-  if (!state.updater_) state.updater_ = std::make_unique<Updater>();
-  return *state.updater_;
-}
-
-void Sgd::step(Executor& net) {
+void take_step(Sgd& sgd, Executor& net, const TensorMap* inputs) {
+  auto& [learning_rate, momentum, weight_decay, state] = sgd;
   check_not_negative("learning_rate", learning_rate);
   check_fraction("momentum", momentum);
   check_not_negative("weight_decay", weight_decay);
   Settings settings{{"learning_rate", learning_rate}};
   if (momentum != 0) settings["momentum"] = momentum;
   if (weight_decay != 0) settings["weight_decay"] = weight_decay;
-  updater_of(state).step(net, sgd_rule, settings);
+  updater_of(state).step(net, inputs, sgd_rule, settings);
 }
 
-void Adam::step(Executor& net) {
+void take_step(Adam& adam, Executor& net, const TensorMap* inputs) {
+  auto& [learning_rate, beta1, beta2, epsilon, weight_decay, state] = adam;
   check_not_negative("learning_rate", learning_rate);
   check_fraction("beta1", beta1);
   check_fraction("beta2", beta2);
@@ -80,7 +70,33 @@ void Adam::step(Executor& net) {
                     {"mean_rate", 1 - beta1},
                     {"mean_square_rate", 1 - beta2}};
   if (weight_decay != 0) settings["weight_decay"] = weight_decay;
-  updater.step(net, adam_rule, settings);
+  updater.step(net, inputs, adam_rule, settings);
+}
+
+}  // namespace
+
+OptimizerState::OptimizerState() = default;
+OptimizerState::OptimizerState(OptimizerState&&) noexcept = default;
+OptimizerState& OptimizerState::operator=(OptimizerState&&) noexcept = default;
+OptimizerState::~OptimizerState() = default;
+
+Updater& updater_of(OptimizerState& state) {
+  if (!state.updater_) state.updater_ = std::make_unique<Updater>();
+  return *state.updater_;
+}
+
+void Sgd::step(Executor& net) { take_step(*this, net, nullptr); }
+
+std::vector<Tensor> Sgd::step(Executor& net, const TensorMap& inputs) {
+  take_step(*this, net, &inputs);
+  return net.outputs();
+}
+
+void Adam::step(Executor& net) { take_step(*this, net, nullptr); }
+
+std::vector<Tensor> Adam::step(Executor& net, const TensorMap& inputs) {
+  take_step(*this, net, &inputs);
+  return net.outputs();
 }
 
 }  // namespace symgraph

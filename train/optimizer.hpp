@@ -23,7 +23,9 @@ class OptimizerState {
 };
 
 // An optimiser's `step` updates, in place, each parameter that the executor has a gradient for. Its settings may
-// change between steps. The rules are PyTorch's, and weight decay adds `weight_decay * weight` to every gradient.
+// change between steps. Given inputs, it runs forward and backward too, and returns the outputs; that is faster, since
+// each gradient is used as it is computed, and it leaves the executor's gradients of parameters as they were.
+// The rules are PyTorch's, and weight decay adds `weight_decay * weight` to every gradient.
 
 /// velocity = momentum * velocity + gradient; weight -= learning_rate * velocity
 struct Sgd {
@@ -33,6 +35,7 @@ struct Sgd {
   OptimizerState state;
 
   void step(Executor& net);
+  std::vector<Tensor> step(Executor& net, const TensorMap& inputs);
 };
 
 /// weight -= learning_rate * m / (sqrt(v) + epsilon), where m and v are the bias-corrected moving averages of the
@@ -46,6 +49,7 @@ struct Adam {
   OptimizerState state;
 
   void step(Executor& net);
+  std::vector<Tensor> step(Executor& net, const TensorMap& inputs);
 };
 
 }  // namespace symgraph

@@ -4,15 +4,17 @@
 
 #include "symgraph/engine/convert.hpp"
 #include "symgraph/engine/fail.hpp"
+#include "symgraph/executor/model.hpp"
 #include "symgraph/ops/elementwise.hpp"
 
 namespace symgraph {
 
-/// The update of all parameters while it is being built. Its variables are called `ROLE:PARAMETER`, and its inputs
-/// `SETTING:DTYPE`.
+/// The update of all parameters while it is being built. Its variables are called `ROLE:PARAMETER`, or for a
+/// scalar `SETTING:DTYPE`.
 struct UpdateGraph {
   const Settings& settings;
   TensorMap& states;
+  std::vector<std::pair<std::string, Tensor>>& scalars;
   BindOptions options;
   std::map<std::string, Symbol, std::less<>> setting_variables;
   std::vector<Symbol> writes;
@@ -53,9 +55,9 @@ Symbol ParameterUpdate::setting(const std::string& name) {
   const std::string input = fmt::format("{}:{}", name, dtype_);
   Symbol& scalar = graph_.setting_variables[input];
   if (!scalar.defined()) {
-    scalar = variable(input);
-    graph_.options.inputs[input] = Shape();
-    graph_.options.dtypes[input] = dtype_;
+    const Tensor value = Tensor::zeros({}, dtype_, parameter_.device());
+    graph_.scalars.emplace_back(name, value);
+    scalar = graph_.add_tensor(input, value);
   }
   return scalar;
 }
@@ -80,30 +82,35 @@ void ParameterUpdate::store_weight(const Symbol& value) {
   store(variable_, convert(value, dtype_, parameter_.dtype()));
 }
 
-void Updater::step(const Executor& net, UpdateRule rule, const Settings& settings) {
+void Updater::step(Executor& net, const TensorMap* inputs, UpdateRule rule, const Settings& settings) {
   Signature signature{rule};
   for (const auto& [name, value] : settings) signature.settings.push_back(name);
   for_each_trained(net, [&](const std::string& name, const Tensor& parameter, const Tensor& gradient) {
-    require(gradient.version() > 0, "\"{}\" has no gradient yet: call backward before the optimiser's step", name);
+    require(inputs != nullptr || gradient.version() > 0,
+            "\"{}\" has no gradient yet: call backward before the optimiser's step", name);
     signature.memory.insert(signature.memory.end(), {parameter.data(), gradient.data()});
   });
   require(!signature.memory.empty(), "the executor has no gradients of parameters; bind it with `.train = true`");
 
   if (!executor_ || signature != signature_) {
+    executor_.reset();
+    scalars_.clear();
     executor_ = bind_update(net, rule, settings);
     signature_ = std::move(signature);
-    inputs_.clear();
-    for (const auto& [name, type] : executor_->inputs()) inputs_[name] = Tensor::zeros(type.shape, type.dtype);
   }
-  for (const auto& [name, input] : inputs_) input.fill(settings.at(name.substr(0, name.find(':'))));
-  executor_->forward(inputs_, Mode::training);
+  for (const auto& [name, scalar] : scalars_) scalar.fill(settings.at(name));
+  if (inputs != nullptr) {
+    whole_step(net, *inputs, *executor_);
+  } else {
+    executor_->forward({}, Mode::training);
+  }
   ++steps_;
 }
 
 Executor Updater::bind_update(const Executor& net, UpdateRule rule, const Settings& settings) {
   const BindOptions& options = net.options();
   UpdateGraph graph{
-      settings, states_, {.device = options.device, .threads = options.threads, .passes = options.passes}};
+      settings, states_, scalars_, {.device = options.device, .threads = options.threads, .passes = options.passes}};
   for_each_trained(net, [&](const std::string& name, const Tensor& parameter, const Tensor& gradient) {
     const Tensor& first_seen = parameters_.emplace(name, parameter).first->second;
     require(first_seen.data() == parameter.data() && first_seen.type() == parameter.type(),

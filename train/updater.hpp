@@ -10,7 +10,7 @@
 
 namespace symgraph {
 
-/// An optimiser's numbers for one step. They are inputs of the update graph, so new values need no new plan.
+/// An optimiser's numbers for one step. They are tensors of the update graph, so new values need no new plan.
 using Settings = std::map<std::string, double, std::less<>>;
 
 struct UpdateGraph;
@@ -51,7 +51,8 @@ using UpdateRule = Symbol (*)(ParameterUpdate&);
 class Updater {
  public:
   /// Binds again only when the rule, the names of the settings or the executor's tensors have changed.
-  void step(const Executor& net, UpdateRule rule, const Settings& settings);
+  /// With inputs it is a whole step.
+  void step(Executor& net, const TensorMap* inputs, UpdateRule rule, const Settings& settings);
   int64_t steps() const { return steps_; }
 
  private:
@@ -73,7 +74,8 @@ class Updater {
 
   Signature signature_;
   std::optional<Executor> executor_;
-  TensorMap inputs_;
+  /// Each setting, once for every dtype that it is used in.
+  std::vector<std::pair<std::string, Tensor>> scalars_;
 };
 
 }  // namespace symgraph

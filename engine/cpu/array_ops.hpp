@@ -23,6 +23,10 @@ struct ArrayOps {
 /// Plain loops over scalar.inl, replaced by vector loops for this processor where there are any.
 const ArrayOps& array_ops(DType compute_type);
 
+inline void add_to(float* totals, const float* values, int64_t count) {
+  array_ops(DType::float32).apply[static_cast<size_t>(Primitive::add)](totals, values, nullptr, totals, count);
+}
+
 /// Puts in the vector loops.
 void vectorize(ArrayOps& float32, ArrayOps& float64);
 

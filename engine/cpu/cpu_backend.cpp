@@ -11,10 +11,18 @@
 
 namespace symgraph::host {
 
-CpuBackend::CpuBackend(int threads) : threads_(threads == 0 ? available_threads() : threads) {
+bool has_bfloat16() {
+  constexpr auto needed = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
+}
+
+CpuBackend::CpuBackend(const BackendOptions& options)
+    : threads_(options.threads == 0 ? available_threads() : options.threads),
+      own_kernels_(options.own_kernels),
+      bfloat16_(options.bfloat16 && has_bfloat16()) {
   constexpr int most_threads = 1024;
-  require(threads >= 0 && threads <= most_threads, "the thread count must be from 0 to {}, not {}", most_threads,
-          threads);
+  require(options.threads >= 0 && options.threads <= most_threads, "the thread count must be from 0 to {}, not {}",
+          most_threads, options.threads);
 }
 
 std::unique_ptr<Stream> CpuBackend::make_stream() const { return std::make_unique<CpuStream>(threads_); }

@@ -4,16 +4,21 @@
 
 namespace symgraph::host {
 
-/// oneDNN for float32 and, through casts, the half types; Highway for formulas; Eigen for float64 products.
+/// Whether the processor multiplies bfloat16 itself.
+bool has_bfloat16();
+
+/// Our own kernels or oneDNN's for float32 and, through casts, the half types; Eigen for float64 products.
 class CpuBackend : public Backend {
  public:
-  explicit CpuBackend(int threads);
+  explicit CpuBackend(const BackendOptions& options);
 
   Device device() const override { return cpu(); }
   std::unique_ptr<Stream> make_stream() const override;
   void run_all(const std::vector<std::function<void()>>& jobs) const override;
   Kernel compile(const Formula& formula) const override;
   Kernel for_each(FunctorCall call, size_t operands) const override;
+  int chain_workers() const override { return threads_; }
+  Kernel compile_chain(const Chain& chain) const override;
   View matmul(Program& program, const View& a, const View& b, const std::optional<View>& bias) const override;
   std::optional<View> convolution(Program& program, const ConvolutionSpec& spec, const View& data, const View& weight,
                                   const std::optional<View>& bias) const override;
@@ -39,6 +44,8 @@ class CpuBackend : public Backend {
   View matmul_float64(Program& program, const View& a, const View& b) const;
 
   int threads_;
+  bool own_kernels_;
+  bool bfloat16_;
 };
 
 }  // namespace symgraph::host

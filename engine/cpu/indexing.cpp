@@ -63,9 +63,9 @@ void scatter_columns(const IndexedShape& s, void* const* operands, int64_t begin
   }
 }
 
-using Range = void (*)(const IndexedShape&, void* const*, int64_t, int64_t);
+using Columns = void (*)(const IndexedShape&, void* const*, int64_t, int64_t);
 
-Kernel indexing_kernel(const char* name, Range range, const IndexedShape& shape, int64_t tasks, int workers) {
+Kernel indexing_kernel(const char* name, Columns range, const IndexedShape& shape, int64_t tasks, int workers) {
   return {name, [=](const Call& call) {
             parallel_ranges(workers, tasks, [&](int /*worker*/, int64_t begin, int64_t end) {
               range(shape, call.operands, begin, end);
@@ -91,7 +91,7 @@ View CpuBackend::scatter_add(Program& program, const View& values, const View& i
   const View chosen = program.dense(indices);
   const View result = program.allocate(compute_type(values.dtype), {values.shape[0], extent, values.shape[2]});
   const IndexedShape shape = indexed_shape(result.shape, chosen);
-  const Range real = values.dtype == DType::float64 ? &scatter_columns<double> : &scatter_columns<float>;
+  const Columns real = values.dtype == DType::float64 ? &scatter_columns<double> : &scatter_columns<float>;
   program.launch(
       indexing_kernel("scatter add", is_floating(values.dtype) ? real : &scatter_columns<int64_t>, shape,
                       shape.outer * shape.inner,

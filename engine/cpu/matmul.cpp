@@ -2,6 +2,7 @@
 
 #include "symgraph/engine/cpu/cpu_backend.hpp"
 #include "symgraph/engine/cpu/onednn.hpp"
+#include "symgraph/engine/cpu/own_products.hpp"
 
 namespace symgraph::host {
 namespace {
@@ -19,15 +20,19 @@ View CpuBackend::matmul(Program& program, const View& a, const View& b, const st
     const View product = matmul_float64(program, a, b);
     return bias ? program.map(Expr(product) + *bias, a.dtype) : product;
   }
+  if (own_kernels_ && !bfloat16_ && own_matmul_pays(program, a, b)) {
+    return program.convert(own_matmul(program, a, b, bias, threads_), a.dtype);
+  }
   const ThreadScope scope(threads_);
   Shape shape = a.shape;
   shape.back() = b.shape.back();
   const View lhs = as_matrices(program, a);
   const View rhs = as_matrices(program, b);
   const View product = program.allocate(DType::float32, shape);
+  const Descriptor left = narrowed(describe(lhs), bfloat16_);
 
   Launch work{"matmul",
-              {{DNNL_ARG_SRC, lhs}},
+              {{DNNL_ARG_SRC, pack(program, lhs, describe(lhs), left)}},
               {{DNNL_ARG_DST, product}},
               2.0 * static_cast<double>(shape.elements()) * static_cast<double>(a.shape.back())};
   Descriptor offset;
@@ -38,9 +43,8 @@ View CpuBackend::matmul(Program& program, const View& a, const View& b, const st
     offset = describe(work.reads.back().view);
   }
   // Packing costs a pass over the matrix, which pays only when it is done once.
-  const dnnl::matmul::primitive_desc primitive(engine(), describe(lhs),
-                                               program.is_constant(rhs) ? any_layout(rhs.shape) : describe(rhs), offset,
-                                               describe(product), attributes());
+  const Descriptor right = narrowed(program.is_constant(rhs) ? any_layout(rhs.shape) : describe(rhs), bfloat16_);
+  const dnnl::matmul::primitive_desc primitive(engine(), left, right, offset, describe(product), attributes());
   work.reads.push_back({DNNL_ARG_WEIGHTS, pack(program, rhs, describe(rhs), primitive.weights_desc())});
   launch(program, primitive, std::move(work));
   return program.convert(product, a.dtype);

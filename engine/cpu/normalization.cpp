@@ -73,16 +73,4 @@ std::optional<NormalizationGradients> CpuBackend::normalize_gradient(Program& pr
                                 program.convert(result.shift, scale.dtype)};
 }
 
-std::optional<View> CpuBackend::softmax(Program& program, const View& data, bool logarithm) const {
-  if (data.dtype == DType::float64) return std::nullopt;
-  const ThreadScope scope(threads_);
-  const Descriptor matrix(data.shape, dnnl::memory::data_type::f32, dnnl::memory::format_tag::ab);
-  const dnnl::softmax_forward::primitive_desc primitive(
-      engine(), dnnl::prop_kind::forward_inference,
-      logarithm ? dnnl::algorithm::softmax_log : dnnl::algorithm::softmax_accurate, matrix, matrix, 1, attributes());
-  const View result = program.allocate(DType::float32, data.shape);
-  launch(program, primitive, {"softmax", {{DNNL_ARG_SRC, as_float32(program, data)}}, {{DNNL_ARG_DST, result}}});
-  return program.convert(result, data.dtype);
-}
-
 }  // namespace symgraph::host

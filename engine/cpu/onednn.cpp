@@ -10,8 +10,8 @@ namespace {
 constexpr auto f32 = dnnl::memory::data_type::f32;
 
 std::string layout_of(const Descriptor& d) {
-  return fmt::format("{} {} {} {} {};", d.get_padded_dims(), d.get_strides(), d.get_inner_blks(), d.get_inner_idxs(),
-                     d.get_size());
+  return fmt::format("{} {} {} {} {} {};", d.get_padded_dims(), d.get_strides(), d.get_inner_blks(), d.get_inner_idxs(),
+                     d.get_size(), static_cast<int>(d.get_data_type()));
 }
 
 dnnl::reorder::primitive_desc reorder(const Descriptor& from, const Descriptor& to) {
@@ -49,6 +49,15 @@ Descriptor describe_channels_last(const Shape& shape) {
   using Tag = dnnl::memory::format_tag;
   constexpr std::array tags{Tag::nwc, Tag::nhwc, Tag::ndhwc};
   return {shape, f32, tags.at(shape.size() - 3)};
+}
+
+Descriptor narrowed(const Descriptor& descriptor, bool bfloat16) {
+  constexpr auto bf16 = dnnl::memory::data_type::bf16;
+  if (!bfloat16) return descriptor;
+  if (descriptor.get_format_kind() == dnnl::memory::format_kind::any) {
+    return {descriptor.get_dims(), bf16, dnnl::memory::format_tag::any};
+  }
+  return {descriptor.get_dims(), bf16, descriptor.get_strides()};
 }
 
 dnnl::primitive_attr attributes() {

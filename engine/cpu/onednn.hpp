@@ -33,6 +33,9 @@ Descriptor describe(const View& view);
 Descriptor any_layout(const Shape& shape);
 Descriptor describe_channels_last(const Shape& shape);
 
+/// The same layout, of bfloat16 if that is asked for.
+Descriptor narrowed(const Descriptor& descriptor, bool bfloat16);
+
 /// What every primitive is made with: the plan supplies its scratch memory, so that threads can share it.
 dnnl::primitive_attr attributes();
 

@@ -17,11 +17,26 @@ View winograd_data_gradient(Program& program, const ConvolutionSpec& spec, const
 View winograd_weight_gradient(Program& program, const ConvolutionSpec& spec, const View& gradient, const View& data,
                               int threads);
 
-/// Whether it is a dense two-dimensional convolution with enough pixels to make good use of packed panels.
-bool panels_pay(const ConvolutionSpec& spec);
+/// Whether it is a dense two-dimensional convolution with little padding.
+bool direct_pays(const ConvolutionSpec& spec);
+bool direct_data_gradient_pays(const ConvolutionSpec& spec, int threads);
 
-/// One matrix product of the gradient and the windows, which are laid side by side a few pixels at a time.
-View panel_weight_gradient(Program& program, const ConvolutionSpec& spec, const View& gradient, const View& data,
-                           int threads);
+View direct_convolution(Program& program, const ConvolutionSpec& spec, const View& data, const View& weight,
+                        const std::optional<View>& bias, int threads);
+View direct_data_gradient(Program& program, const ConvolutionSpec& spec, const View& gradient, const View& weight,
+                          int threads);
+View direct_weight_gradient(Program& program, const ConvolutionSpec& spec, const View& gradient, const View& data,
+                            int threads);
+
+/// Whether it is two-dimensional, with a filter for each channel and enough channels to fill vectors.
+bool depthwise_pays(const ConvolutionSpec& spec);
+bool depthwise_weight_gradient_pays(const ConvolutionSpec& spec);
+
+View depthwise_convolution(Program& program, const ConvolutionSpec& spec, const View& data, const View& weight,
+                           const std::optional<View>& bias, int threads);
+View depthwise_data_gradient(Program& program, const ConvolutionSpec& spec, const View& gradient, const View& weight,
+                             int threads);
+View depthwise_weight_gradient(Program& program, const ConvolutionSpec& spec, const View& gradient, const View& data,
+                               int threads);
 
 }  // namespace symgraph::host

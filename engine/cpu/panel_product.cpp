@@ -1,85 +1,240 @@
 #include "symgraph/engine/cpu/panel_product.hpp"
 
+#include <array>
+#include <utility>
+
 #include "symgraph/engine/cpu/highway_targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "symgraph/engine/cpu/panel_product.cpp"
 #include <hwy/foreach_target.h>
 // foreach_target.h must come first.
-#include <hwy/highway.h>
+#include "symgraph/engine/cpu/outlet_vectors.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace symgraph::host::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-using Tag = hn::ScalableTag<float>;
-using Vector = hn::Vec<Tag>;
+constexpr int panel_vectors = HWY_REGISTERS >= 32 ? 4 : 2;
+constexpr int64_t width = panel_vectors * lanes;
+constexpr int tallest_tile = 6;
+constexpr int64_t line_floats = 16;
 
-constexpr int64_t lanes = hn::MaxLanes(Tag());
-/// Six rows of these sums, with their operands, fill 16 registers or 32.
-constexpr int vectors = lanes >= 16 ? 4 : 2;
+/// As many rows as leave registers for a row of the panel and a factor.
+constexpr int tile_rows(int vectors) { return HWY_MIN(tallest_tile, (HWY_REGISTERS - 1 - vectors) / vectors); }
 
-template <int rows>
-HWY_INLINE void multiply_rows(const PanelProduct& p, const float* a, float* c, const float* upcoming) {
-  const Tag d;
-  const int64_t a_row = p.a_row_stride;
-  const int64_t a_depth = p.a_depth_stride;
-  const int64_t b_stride = p.b_stride;
-  const float* b = p.b;
-  Vector sums[rows * vectors];
-  HWY_UNROLL(24)
-  for (int i = 0; i < rows * vectors; ++i) {
-    sums[i] = hn::Zero(d);
-    __builtin_prefetch(c + i / vectors * p.c_stride + i % vectors * lanes, 1);
+/// A range of columns as full panels, and the vectors of a last one that is not.
+struct PanelCount {
+  int64_t full;
+  int last_vectors;
+};
+
+HWY_INLINE PanelCount count_panels(int64_t columns) {
+  const int64_t vectors = divide_up(columns, lanes);
+  const auto left_over = static_cast<int>(vectors % panel_vectors);
+  if (left_over == 1 && vectors > 1) return {vectors / panel_vectors - 1, panel_vectors + 1};
+  return {vectors / panel_vectors, left_over};
+}
+
+/// Stops the compiler from working out a loop's last values beforehand, which costs more than a short loop does.
+HWY_INLINE void hide(int64_t& index, const float*& address) { asm("" : "+r"(index), "+r"(address)); }
+
+template <int rows, int vectors>
+struct Tile {
+  Vector sums[rows][vectors];
+
+  HWY_INLINE void clear() { SYMGRAPH_EACH_VECTOR sums[r][v] = hn::Zero(Tag()); }
+  HWY_INLINE void add(const Tile& other) { SYMGRAPH_EACH_VECTOR sums[r][v] = hn::Add(sums[r][v], other.sums[r][v]); }
+  HWY_INLINE void add(const float* c, int64_t stride, EndingVectors<vectors> memory) {
+    SYMGRAPH_EACH_VECTOR sums[r][v] = hn::Add(sums[r][v], memory.load(c + r * stride, v));
   }
-  const int64_t ahead = upcoming - b;
-  HWY_UNROLL(2)
-  for (int64_t k = p.depth; k > 0; --k, a += a_depth, b += b_stride) {
+  HWY_INLINE void multiply_add(const float* const (&a)[rows], int64_t at, const float* b) {
     Vector columns[vectors];
-    HWY_UNROLL(4)
-    for (int v = 0; v < vectors; ++v) {
-      columns[v] = hn::LoadU(d, b + v * lanes);
-      if (v * lanes % 16 == 0) __builtin_prefetch(b + ahead + v * lanes, 0, 2);
-    }
-    HWY_UNROLL(6)
-    for (int row = 0; row < rows; ++row) {
-      const Vector factor = hn::Set(d, a[row * a_row]);
-      HWY_UNROLL(4)
-      for (int v = 0; v < vectors; ++v)
-        sums[row * vectors + v] = hn::MulAdd(factor, columns[v], sums[row * vectors + v]);
+    SYMGRAPH_UNROLLED for (int v = 0; v < vectors; ++v) columns[v] = hn::LoadU(Tag(), b + v * lanes);
+    SYMGRAPH_UNROLLED for (int r = 0; r < rows; ++r) {
+      const Vector factor = hn::Set(Tag(), a[r][at]);
+      SYMGRAPH_UNROLLED for (int v = 0; v < vectors; ++v) sums[r][v] = hn::MulAdd(factor, columns[v], sums[r][v]);
     }
   }
-  const int64_t c_stride = p.c_stride;
-  const bool accumulate = p.accumulate;
-  HWY_UNROLL(24)
-  for (int i = 0; i < rows * vectors; ++i) {
-    float* target = c + i / vectors * c_stride + i % vectors * lanes;
-    hn::StoreU(accumulate ? hn::Add(sums[i], hn::LoadU(d, target)) : sums[i], d, target);
+  /// Row by row, since they may overlap.
+  HWY_INLINE void scatter(float* c, const int64_t* offsets, EndingVectors<vectors> memory) {
+    SYMGRAPH_UNROLLED for (int r = 0; r < rows; ++r) {
+      float* row = c + offsets[r];
+      SYMGRAPH_UNROLLED for (int v = 0; v < vectors; ++v) sums[r][v] = hn::Add(sums[r][v], memory.load(row, v));
+      SYMGRAPH_UNROLLED for (int v = 0; v < vectors; ++v) memory.store(sums[r][v], row, v);
+    }
+  }
+  static HWY_INLINE void prefetch(const float* c, int64_t stride) {
+    SYMGRAPH_EACH_VECTOR if (v * lanes % line_floats == 0) __builtin_prefetch(c + r * stride + v * lanes, 1);
+  }
+};
+
+/// One row of tiles, from `row` and `column` of the product.
+template <int rows, int vectors>
+void multiply_tiles(const PanelProduct& p, int64_t row, int64_t column, int64_t panels) {
+  // A multiply-add takes four cycles, so a small tile takes turns among several sums.
+  constexpr int ways = rows * vectors <= 2 ? 4 : rows * vectors <= 4 ? 2 : 1;
+  constexpr int64_t columns = vectors * lanes;
+  // Shallower products leave no time to fetch anything.
+  constexpr int64_t deep = 48;
+  const float* a[rows];
+  SYMGRAPH_UNROLLED for (int r = 0; r < rows; ++r) {
+    a[r] = p.a + (p.a_rows != nullptr ? p.a_rows[row + r] : (row + r) * p.a_stride);
+  }
+  const Outlet& out = *p.c;
+  const int64_t c_row = p.rows.begin + row;
+  const int64_t depth = p.run_length * std::ssize(p.runs);
+  const float* b = p.b.first + column * p.b.depth + p.b.first_row * columns;
+  // Each row of tiles fetches its share of the next `b` or, if there is none, later rows of `a`.
+  const float* fetch = b;
+  int64_t fetch_step = 0;
+  int64_t fetch_skip = 0;
+  if (p.ahead != 0) {
+    fetch += p.ahead + depth * columns * row / p.rows.size();
+    fetch_step = HWY_MIN(line_floats / 2, divide_up(columns * rows, p.rows.size()));
+    fetch_skip = p.b.depth * columns - depth * fetch_step;
+  } else if (p.a_stride == depth) {
+    fetch = a[0] + 2 * rows * depth;
+    fetch_step = panels >= rows ? 1 : 2 * panels >= rows ? 2 : panels > 1 ? 3 : rows;
+  }
+  for (column += p.columns.begin; panels > 0; --panels, column += columns, b += (p.b.depth - depth) * columns) {
+    Tile<rows, vectors> tiles[ways];
+    SYMGRAPH_UNROLLED for (int way = 0; way < ways; ++way) tiles[way].clear();
+    Tile<rows, vectors>& tile = tiles[0];
+    if (depth >= deep) {
+      tile.prefetch(out.target + c_row * out.stride + column, out.stride);
+      if (out.residual != nullptr)
+        tile.prefetch(out.residual + c_row * out.residual_stride + column, out.residual_stride);
+    }
+    const int64_t* run = p.runs.data();
+    do {
+      int64_t at = *run;
+      const int64_t end = at + p.run_length;
+      for (; ways > 1 && at + ways <= end; at += ways, b += ways * columns) {
+        SYMGRAPH_UNROLLED for (int way = 0; way < ways; ++way) tiles[way].multiply_add(a, at + way, b + way * columns);
+      }
+      if (ways > 1 && at == end) continue;
+      // Unrolling this gains nothing, and leads GCC to spill the sums.
+      do {
+        __builtin_prefetch(fetch, 0, 2);
+        tile.multiply_add(a, at, b);
+        fetch += fetch_step;
+        b += columns;
+        hide(at, b);
+      } while (++at != end);
+    } while (++run != std::to_address(p.runs.end()));
+    SYMGRAPH_UNROLLED for (int way = 1; way < ways; ++way) tile.add(tiles[way]);
+
+    fetch += fetch_skip;
+    hide(column, b);
+    const EndingVectors<vectors> memory{HWY_MIN(columns, p.columns.end - column)};
+    if (p.c_rows != nullptr) {
+      tile.scatter(out.target + column, p.c_rows + row, memory);
+      continue;
+    }
+    if (p.accumulate) tile.add(out.target + c_row * out.stride + column, out.stride, memory);
+    emit(out, tile.sums, c_row, 1, column, memory);
   }
 }
 
-void multiply(const PanelProduct& p) {
-  const float* upcoming = p.next_b != nullptr ? p.next_b : p.b;
-  for (int64_t row = 0; row < p.rows; upcoming = p.b) {
-    const float* a = p.a + row * p.a_row_stride;
-    float* c = p.c + row * p.c_stride;
-    // Fewer than four rows leave the multipliers waiting, so the last seven or eight are split evenly.
-    const int64_t left = p.rows - row;
-    const int64_t rows = left == 7 || left == 8 ? 4 : HWY_MIN(left, PanelKernel::rows);
-    switch (rows) {
-      case 1: multiply_rows<1>(p, a, c, upcoming); break;
-      case 2: multiply_rows<2>(p, a, c, upcoming); break;
-      case 3: multiply_rows<3>(p, a, c, upcoming); break;
-      case 4: multiply_rows<4>(p, a, c, upcoming); break;
-      case 5: multiply_rows<5>(p, a, c, upcoming); break;
-      default: multiply_rows<6>(p, a, c, upcoming);
-    }
-    row += rows;
+template <int rows, int vectors>
+void multiply_tiles(const TransposedProduct& p, int64_t row, int64_t column, int64_t panels) {
+  constexpr int64_t columns = vectors * lanes;
+  const int64_t a_stride = p.a_stride;
+  const int64_t b_stride = p.b_stride != 0 ? p.b_stride : columns;
+  const float* a[rows];
+  SYMGRAPH_UNROLLED for (int r = 0; r < rows; ++r) a[r] = p.a + row + r;
+  for (; panels > 0; --panels, column += columns) {
+    const float* b = p.b + (p.b_stride != 0 ? column : column * p.depth);
+    float* c = p.c + row * p.c_stride + column;
+    Tile<rows, vectors> tile;
+    tile.clear();
+    tile.prefetch(c, p.c_stride);
+    HWY_UNROLL(1)
+    for (int64_t k = p.depth, at = 0; k > 0; --k, at += a_stride, b += b_stride) tile.multiply_add(a, at, b);
+    const EndingVectors<vectors> memory{HWY_MIN(columns, p.columns - column)};
+    if (p.accumulate) tile.add(c, p.c_stride, memory);
+    emit({p.c, p.c_stride}, tile.sums, row, 1, column, memory);
   }
 }
 
-PanelKernel make_panel_kernel() { return {lanes, lanes * vectors, &multiply}; }
+template <class Product>
+using TileRow = void (*)(const Product&, int64_t row, int64_t column, int64_t panels);
+
+/// By the vectors and then the rows of a tile, each less 1.
+template <class Product, int... index>
+constexpr std::array<TileRow<Product>, sizeof...(index)> list_tile_rows(std::integer_sequence<int, index...> /*all*/) {
+  return {&multiply_tiles<HWY_MIN(index % tallest_tile + 1, tile_rows(index / tallest_tile + 1)),
+                          index / tallest_tile + 1>...};
+}
+
+template <class Product>
+HWY_INLINE void cover(const Product& p, Range rows, int vectors, int64_t column, int64_t panels) {
+  static constexpr auto kernels =
+      list_tile_rows<Product>(std::make_integer_sequence<int, (panel_vectors + 1) * tallest_tile>());
+  const int most = vectors <= panel_vectors ? tallest_tile : tile_rows(panel_vectors + 1);
+  for (int64_t row = rows.begin; row < rows.end;) {
+    // A low tile leaves the multipliers waiting, so the last two share what is left evenly.
+    const int64_t left = rows.end - row;
+    const int64_t height = left <= most ? left : left < 2 * most ? (left + 1) / 2 : most;
+    kernels[(vectors - 1) * tallest_tile + height - 1](p, row, column, panels);
+    row += height;
+  }
+}
+
+/// A few rows of `a` at a time stay in the L1 cache, and meet every panel.
+template <class Product>
+HWY_INLINE void cover(const Product& p, int64_t rows, int64_t columns) {
+  constexpr int64_t group = panel_vectors == 2 ? 12 : 30;  // Both heights of tile divide it.
+  const auto [full, last_vectors] = count_panels(columns);
+  for (Range some{0, 0}; some.end < rows;) {
+    some = {some.end, rows - some.end < 2 * group ? rows : some.end + group};
+    if (full > 0) cover(p, some, panel_vectors, 0, full);
+    if (last_vectors > 0) cover(p, some, last_vectors, full * width, 1);
+  }
+}
+
+void multiply(const PanelProduct& p) { cover(p, p.rows.size(), p.columns.size()); }
+
+void multiply_transposed(const TransposedProduct& p) { cover(p, p.rows, p.columns); }
+
+void pack(const float* from, int64_t stride, int64_t depth, int64_t columns, float* panels) {
+  const auto [full, last_vectors] = count_panels(columns);
+  const int64_t before_last = last_vectors > 0 ? full : full - 1;
+  const int64_t last_width = divide_up(columns, lanes) * lanes - before_last * width;
+  float* last = panels + before_last * width * depth;
+  for (int64_t k = 0; k < depth; ++k, from += stride, last += last_width) {
+    for (int64_t panel = 0; panel < before_last; ++panel) {
+      SYMGRAPH_UNROLLED for (int64_t i = 0; i < width; i += lanes) {
+        hn::StoreU(hn::LoadU(Tag(), from + panel * width + i), Tag(), panels + (panel * depth + k) * width + i);
+      }
+    }
+    if (columns < lanes) {
+      hn::StoreU(hn::LoadN(Tag(), from, columns), Tag(), last);
+      continue;
+    }
+    for (int64_t i = 0; i < last_width; i += lanes) {
+      hn::StoreU(hn::LoadU(Tag(), from + HWY_MIN(before_last * width + i, columns - lanes)), Tag(), last + i);
+    }
+  }
+}
+
+double spin(int64_t rounds) {
+  constexpr int rows = tallest_tile;
+  constexpr int vectors = panel_vectors;
+  const Vector half = hn::Set(Tag(), 0.5F);
+  Vector x[rows][vectors];
+  SYMGRAPH_EACH_VECTOR x[r][v] = hn::Set(Tag(), static_cast<float>(r * vectors + v + 2));
+  for (int64_t round = 0; round < rounds; ++round) {
+    SYMGRAPH_EACH_VECTOR x[r][v] = hn::MulAdd(x[r][v], half, half);
+  }
+  // Each lane tends to 1, so their sum counts them, and the compiler cannot drop the work.
+  Vector total = hn::Zero(Tag());
+  SYMGRAPH_EACH_VECTOR total = hn::Add(total, x[r][v]);
+  return 2.0 * static_cast<double>(rounds) * hn::ReduceSum(Tag(), total);
+}
+
+PanelKernel make_panel_kernel() { return {lanes, width, &multiply, &multiply_transposed, &pack, &spin}; }
 
 }  // namespace
 }  // namespace symgraph::host::HWY_NAMESPACE
@@ -91,7 +246,7 @@ namespace symgraph::host {
 HWY_EXPORT(make_panel_kernel);
 
 const PanelKernel& panel_kernel() {
-  static const PanelKernel kernel = HWY_DYNAMIC_DISPATCH(make_panel_kernel)();
+  static const PanelKernel kernel = SYMGRAPH_DISPATCH(make_panel_kernel)();
   return kernel;
 }
 

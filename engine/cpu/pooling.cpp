@@ -1,5 +1,7 @@
 #include "symgraph/engine/cpu/cpu_backend.hpp"
 #include "symgraph/engine/cpu/onednn.hpp"
+#include "symgraph/engine/cpu/own_kernel.hpp"
+#include "symgraph/engine/cpu/sweep.hpp"
 #include "symgraph/engine/fail.hpp"
 
 namespace symgraph::host {
@@ -29,13 +31,15 @@ Forward forward(const PoolingSpec& spec, const Shape& data, bool for_gradient) {
           true};
 }
 
+std::string key_of(const PoolingSpec& spec, size_t workspace) {
+  const Window& window = spec.window;
+  return fmt::format("pool {} {} {} {} {} {}", static_cast<int>(spec.kind), window.kernel, window.stride,
+                     window.pad_begin, window.pad_end, workspace);
+}
+
 /// The output, then where each maximum lay if the primitive records that. The gradient finds the forward pass here.
 std::vector<View> run_forward(Program& program, const PoolingSpec& spec, const Forward& primitive, const View& data) {
-  const Window& window = spec.window;
-  const std::string key =
-      fmt::format("pool {} {} {} {} {} {}", static_cast<int>(spec.kind), window.kernel, window.stride, window.pad_begin,
-                  window.pad_end, primitive.workspace_desc().get_size());
-  return program.remember(key, data, [&] {
+  return program.remember(key_of(spec, primitive.workspace_desc().get_size()), data, [&] {
     std::vector views{allocate_channels_last(program, spec.output)};
     Launch work{"pooling", {{DNNL_ARG_SRC, as_channels_last(program, data)}}, {{DNNL_ARG_DST, views[0]}}};
     if (const size_t bytes = primitive.workspace_desc().get_size(); bytes > 0) {
@@ -46,10 +50,59 @@ std::vector<View> run_forward(Program& program, const PoolingSpec& spec, const F
   });
 }
 
+bool own_maxima_pay(const PoolingSpec& spec) {
+  return spec.kind == PoolingSpec::Kind::max && Sweep::fits(spec.window) && spec.output[1] >= stretch_kernels().lanes;
+}
+
+/// A kernel that does `work(call, stretch)` all over a sweep.
+template <class Work>
+auto over(Sweep swept, Work work) {
+  return [sweep = std::make_shared<const Sweep>(std::move(swept)), work](int64_t images, int threads) -> Kernel {
+    return {.run = [=, workers = sweep->workers(images, threads)](const Call& call) {
+      sweep->for_each(images, workers, [&](int /*worker*/, const Stretch& stretch) { work(call, stretch); });
+    }};
+  };
+}
+
+/// The same as `run_forward`.
+std::vector<View> own_maxima(Program& program, const PoolingSpec& spec, const View& data, bool records, int threads) {
+  return program.remember(key_of(spec, records ? 1 : 0), data, [&] {
+    std::vector views{allocate_channels_last(program, spec.output)};
+    std::vector writes{by_sample(views[0])};
+    if (records) writes.push_back(by_sample(views.emplace_back(allocate_channels_last(program, spec.output))));
+    launch(
+        program, {"pooling maxima", threads, data.shape[0], 1, {by_sample(as_channels_last(program, data))}}, writes,
+        over(Sweep::forward(spec.window, data.shape, spec.output), [records](const Call& call, const Stretch& pixels) {
+          stretch_kernels().maximum(pixels, floats(call, 0), floats(call, 1), records ? floats(call, 2) : nullptr);
+        }));
+    return views;
+  });
+}
+
+View own_maxima_gradient(Program& program, const PoolingSpec& spec, const View& gradient, const View& data,
+                         int threads) {
+  const View choices = own_maxima(program, spec, data, true, threads)[1];
+  View result = allocate_channels_last(program, data.shape);
+  launch(program,
+         {"pooling gradient maxima",
+          threads,
+          data.shape[0],
+          1,
+          {by_sample(as_channels_last(program, gradient)), by_sample(choices)}},
+         {by_sample(result)},
+         over(Sweep::adjoint(spec.window, data.shape, spec.output), [](const Call& call, const Stretch& pixels) {
+           stretch_kernels().collect(pixels, floats(call, 0), floats(call, 1), floats(call, 2));
+         }));
+  return result;
+}
+
 }  // namespace
 
 std::optional<View> CpuBackend::pool(Program& program, const PoolingSpec& spec, const View& data) const {
   if (data.dtype == DType::float64) return std::nullopt;
+  if (own_kernels_ && own_maxima_pay(spec)) {
+    return program.convert(own_maxima(program, spec, data, program.options().training, threads_)[0], data.dtype);
+  }
   const ThreadScope scope(threads_);
   const Forward primitive = forward(spec, data.shape, program.options().training);
   if (!primitive) return std::nullopt;
@@ -59,6 +112,9 @@ std::optional<View> CpuBackend::pool(Program& program, const PoolingSpec& spec, 
 std::optional<View> CpuBackend::pool_gradient(Program& program, const PoolingSpec& spec, const View& gradient,
                                               const View& data) const {
   if (data.dtype == DType::float64) return std::nullopt;
+  if (own_kernels_ && own_maxima_pay(spec)) {
+    return program.convert(own_maxima_gradient(program, spec, gradient, data, threads_), data.dtype);
+  }
   const ThreadScope scope(threads_);
   const Window& window = spec.window;
   const Forward hint = forward(spec, data.shape, true);

@@ -7,6 +7,21 @@ namespace symgraph::host {
 
 constexpr int64_t divide_up(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 
+struct Range {
+  int64_t begin;
+  int64_t end;
+
+  int64_t size() const { return end - begin; }
+  /// One of `count` parts whose sizes differ by 1 at most.
+  Range share(int64_t index, int64_t count) const {
+    const auto start = [&](int64_t part) { return begin + size() / count * part + std::min(part, size() % count); };
+    return {start(index), start(index + 1)};
+  }
+};
+
+/// Whether equal tasks keep all workers busy for most of the time.
+constexpr bool is_balanced(int64_t tasks, int workers) { return 5 * tasks >= 4 * divide_up(tasks, workers) * workers; }
+
 /// The threads that the process may use: OpenMP's count, capped by a container's CPU quota.
 int available_threads();
 
@@ -37,8 +52,8 @@ void parallel_ranges(int workers, int64_t count, const Work& work) {
   }
 #pragma omp parallel for schedule(static, 1)
   for (int worker = 0; worker < workers; ++worker) {
-    const auto start = [&](int64_t share) { return count / workers * share + std::min(share, count % workers); };
-    work(worker, start(worker), start(worker + 1));
+    const Range share = Range{0, count}.share(worker, workers);
+    work(worker, share.begin, share.end);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "symgraph/engine/cpu/transpose.hpp"
 #include "symgraph/engine/memory.hpp"
 
 namespace symgraph::host {
@@ -43,7 +44,12 @@ void copy_tile(const void* from, const TileLayout& from_layout, void* to, const 
                                &copy_lines<uint64_t>};
   constexpr int64_t shortest_line = 8;
   const auto copy = by_size.at(__builtin_ctzll(from_layout.element_bytes));
-  if (tile.columns < shortest_line && tile.rows > tile.columns) {
+  const bool can_transpose = from_layout.element_bytes == 4 && tile.rows >= 4 && tile.columns >= 4;
+  if (can_transpose && from_layout.row_stride == 1 && to_layout.column_stride == 1) {
+    transpose(from, from_layout.column_stride, to, to_layout.row_stride, tile.columns, tile.rows);
+  } else if (can_transpose && from_layout.column_stride == 1 && to_layout.row_stride == 1) {
+    transpose(from, from_layout.row_stride, to, to_layout.column_stride, tile.rows, tile.columns);
+  } else if (tile.columns < shortest_line && tile.rows > tile.columns) {
     copy(from, from_layout.column_stride, from_layout.row_stride, to, to_layout.column_stride, to_layout.row_stride,
          tile.columns, tile.rows);
   } else {
@@ -56,7 +62,8 @@ void fill_elements(void* to, DType dtype, double value, int64_t count) {
   converter(DType::float64, dtype)(&value, 0, to, 1, count);
 }
 
-TileProgram::TileProgram(const Formula& formula, const Tiling& tiling) : tile_size_(tiling.full_tile().elements()) {
+TileProgram::TileProgram(const Formula& formula, const Tiling& tiling)
+    : full_(tiling.full_tile()), tile_size_(full_.elements()) {
   const auto add_layout = [&](const View& view) {
     const size_t operand = layouts_.size();
     layouts_.push_back(
@@ -78,15 +85,18 @@ TileProgram::TileProgram(const Formula& formula, const Tiling& tiling) : tile_si
   for (const Formula::Result& result : formula.results) {
     const auto operand = static_cast<int>(layouts_.size());
     add_layout(result.target);
-    if (result.reduction != Reduction::none) continue;
+    if (result.reduction != Reduction::none) {
+      const auto primitive = static_cast<size_t>(combiner(result.reduction));
+      reductions_.push_back({result.value, array_ops(formula.code[result.value].dtype).apply.at(primitive)});
+      continue;
+    }
     stores_.push_back({result.value, operand});
     operations_[result.value].target = operand;
   }
 
   assign_registers(formula);
-  frame_bytes_ = round_up(registers_bytes_ + operations_.size() * sizeof(void*) +
-                              layouts_.size() * (sizeof(int64_t) + sizeof(Frame::Gathered)),
-                          cache_line);
+  frame_bytes_ = round_up(
+      registers_bytes_ + operations_.size() * sizeof(void*) + layouts_.size() * sizeof(Frame::Gathered), cache_line);
 }
 
 void TileProgram::assign_registers(const Formula& formula) {
@@ -119,10 +129,13 @@ void TileProgram::assign_registers(const Formula& formula) {
   }
 }
 
-TileProgram::Frame TileProgram::start(std::byte* memory) const {
-  Frame frame{memory, reinterpret_cast<const void**>(memory + registers_bytes_)};
-  frame.offsets = reinterpret_cast<int64_t*>(frame.values + operations_.size());
-  frame.gathered = reinterpret_cast<Frame::Gathered*>(frame.offsets + layouts_.size());
+TileProgram::Frame TileProgram::frame_in(std::byte* memory) const {
+  auto* const values = reinterpret_cast<const void**>(memory + registers_bytes_);
+  return {memory, values, reinterpret_cast<Frame::Gathered*>(values + operations_.size())};
+}
+
+void TileProgram::start(std::byte* memory) const {
+  const Frame frame = frame_in(memory);
   std::fill_n(frame.gathered, layouts_.size(), Frame::Gathered{0, {0, 0}});
   for (size_t i = 0; i < operations_.size(); ++i) {
     const Operation& operation = operations_[i];
@@ -131,13 +144,13 @@ TileProgram::Frame TileProgram::start(std::byte* memory) const {
     fill_elements(filled, operation.instruction.dtype, operation.instruction.constant, tile_size_);
     frame.values[i] = filled;
   }
-  return frame;
 }
 
-const void* TileProgram::load(const Operation& operation, const Frame& frame, void* const* operands, Tile tile) const {
+const void* TileProgram::load(const Operation& operation, const Frame& frame, const TileCall& call) const {
+  const Tile tile = call.tile;
   const int read = operation.instruction.read;
   const TileLayout& layout = layouts_[read];
-  const int64_t offset = frame.offsets[read];
+  const int64_t offset = call.offsets[read];
   void* held = frame.registers + operation.register_offset;
   if (operation.first_position) {
     auto* position = static_cast<int64_t*>(held);
@@ -147,7 +160,7 @@ const void* TileProgram::load(const Operation& operation, const Frame& frame, vo
     }
     return held;
   }
-  const std::byte* first = static_cast<const std::byte*>(operands[read]) + offset * layout.element_bytes;
+  const std::byte* first = static_cast<const std::byte*>(call.operands[read]) + offset * layout.element_bytes;
   if (layout.is_dense(tile)) return first;
   if (Frame::Gathered& last = frame.gathered[read]; last.offset != offset || last.tile != tile) {
     copy_tile(first, layout, held, {layout.element_bytes, tile.columns}, tile);
@@ -156,16 +169,18 @@ const void* TileProgram::load(const Operation& operation, const Frame& frame, vo
   return held;
 }
 
-void TileProgram::run(const Frame& frame, void* const* operands, Tile tile) const {
+void TileProgram::run(std::byte* memory, const TileCall& call) const {
+  const Frame frame = frame_in(memory);
+  const Tile tile = call.tile;
   const auto address = [&](int operand) {
-    return static_cast<std::byte*>(operands[operand]) + frame.offsets[operand] * layouts_[operand].element_bytes;
+    return static_cast<std::byte*>(call.operands[operand]) + call.offsets[operand] * layouts_[operand].element_bytes;
   };
   const void** values = frame.values;
   for (size_t i = 0; i < operations_.size(); ++i) {
     const Operation& operation = operations_[i];
     if (operation.instruction.kind == Kind::constant) continue;
     if (operation.instruction.kind == Kind::load) {
-      values[i] = load(operation, frame, operands, tile);
+      values[i] = load(operation, frame, call);
       continue;
     }
     const bool writes_in_place = operation.target >= 0 && layouts_[operation.target].is_dense(tile);
@@ -182,6 +197,10 @@ void TileProgram::run(const Frame& frame, void* const* operands, Tile tile) cons
     const TileLayout& layout = layouts_[operand];
     if (values[value] == address(operand)) continue;
     copy_tile(values[value], {layout.element_bytes, tile.columns}, address(operand), layout, tile);
+  }
+  for (std::byte* running = call.running; const auto [value, combine] : reductions_) {
+    combine(running, values[value], nullptr, running, tile.elements());
+    running += register_bytes;
   }
 }
 

@@ -5,12 +5,9 @@
 
 #include "symgraph/engine/convert.hpp"
 #include "symgraph/engine/cpu/array_ops.hpp"
-#include "symgraph/engine/cpu/tiling.hpp"
+#include "symgraph/engine/cpu/tile_code.hpp"
 
 namespace symgraph::host {
-
-/// Room for a tile of any dtype.
-inline constexpr size_t register_bytes = tile_elements * sizeof(int64_t);
 
 /// Where a tile of one operand lies, relative to its first element.
 struct TileLayout {
@@ -31,33 +28,26 @@ void fill_elements(void* to, DType dtype, double value, int64_t count);
 
 /// A formula's code, run one tile at a time: each instruction is a vector loop over the tile. Dense operands are read
 /// and written where they lie, and everything else passes through registers.
-class TileProgram {
+class TileProgram final : public TileCode {
  public:
-  /// One thread's working memory, laid over scratch.
+  TileProgram(const Formula& formula, const Tiling& tiling);
+
+  size_t frame_bytes() const override { return frame_bytes_; }
+  Tile running_tile() const override { return full_; }
+  void start(std::byte* memory) const override;
+  void run(std::byte* memory, const TileCall& call) const override;
+
+ private:
   struct Frame {
     std::byte* registers;
     /// Where each instruction's tile is.
     const void** values;
-    /// For each operand, its offset in the current tile.
-    int64_t* offsets;
     /// For each read, what its register holds, so that a broadcast operand is gathered once.
     struct Gathered {
       int64_t offset;
       Tile tile;
     }* gathered;
   };
-
-  TileProgram(const Formula& formula, const Tiling& tiling);
-
-  size_t frame_bytes() const { return frame_bytes_; }
-  Frame start(std::byte* memory) const;
-
-  /// Computes the tile at `frame.offsets` and stores the results that are not reductions.
-  void run(const Frame& frame, void* const* operands, Tile tile) const;
-
-  const TileLayout& layout(size_t operand) const { return layouts_[operand]; }
-
- private:
   struct Operation {
     Instruction instruction;
     size_t register_offset = 0;
@@ -72,13 +62,20 @@ class TileProgram {
     int value;
     int operand;
   };
+  struct Combination {
+    int value;
+    ArrayOp combine;
+  };
 
+  Frame frame_in(std::byte* memory) const;
   void assign_registers(const Formula& formula);
-  const void* load(const Operation& operation, const Frame& frame, void* const* operands, Tile tile) const;
+  const void* load(const Operation& operation, const Frame& frame, const TileCall& call) const;
 
   std::vector<Operation> operations_;
   std::vector<Store> stores_;
   std::vector<TileLayout> layouts_;
+  std::vector<Combination> reductions_;
+  Tile full_;
   int64_t tile_size_;
   size_t registers_bytes_ = 0;
   size_t frame_bytes_ = 0;

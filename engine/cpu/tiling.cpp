@@ -28,15 +28,16 @@ Loop in_steps(Loop loop, int64_t step) {
 
 }  // namespace
 
-Tiling::Tiling(std::vector<Loop> loops) : column_(loops.back()) {
+Tiling::Tiling(std::vector<Loop> loops, std::optional<Tile> largest) : column_(loops.back()) {
   const bool reduces = std::ranges::any_of(loops, &Loop::reduced);
   loops.pop_back();
   if (loops.empty()) loops.push_back({1, std::vector<int64_t>(column_.strides.size()), column_.reduced});
 
   // A transposing tile is near square, so that it uses whole cache lines of both sides.
-  auto row = reduces ? loops.end() : transposed_loop(loops, column_);
-  const int64_t widest = row != loops.end() ? tile_elements / std::min(row->extent, cache_line_floats) : tile_elements;
+  auto row = reduces || largest ? loops.end() : transposed_loop(loops, column_);
   const bool transposes = row != loops.end();
+  const int64_t widest =
+      largest ? largest->columns : tile_elements / (transposes ? std::min(row->extent, cache_line_floats) : 1);
   if (!transposes) --row;
   row_ = *row;
 
@@ -45,7 +46,11 @@ Tiling::Tiling(std::vector<Loop> loops) : column_(loops.back()) {
     const int64_t even_share = divide_up(column_.extent, divide_up(column_.extent, widest));
     full_.columns = std::min(widest, divide_up(even_share, cache_line_floats) * cache_line_floats);
   }
-  if (transposes || full_.columns == column_.extent) full_.rows = std::min(row_.extent, tile_elements / full_.columns);
+  if (largest) {
+    full_.rows = divide_up(row_.extent, divide_up(row_.extent, largest->rows));
+  } else if (transposes || full_.columns == column_.extent) {
+    full_.rows = std::min(row_.extent, tile_elements / full_.columns);
+  }
 
   between_tiles_.push_back({in_steps(column_, full_.columns), Role::columns});
   for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {

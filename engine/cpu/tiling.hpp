@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "symgraph/engine/loop_nest.hpp"
@@ -21,7 +22,10 @@ struct Tile {
 /// A loop nest cut into two-dimensional tiles. Consecutive tiles run through the reduced loops first.
 class Tiling {
  public:
-  explicit Tiling(std::vector<Loop> loops);
+  /// For the interpreter: at most `tile_elements`, in the shape that suits the operands.
+  explicit Tiling(std::vector<Loop> loops) : Tiling(std::move(loops), std::nullopt) {}
+  /// Of the two innermost loops, and no larger than `largest`.
+  Tiling(std::vector<Loop> loops, std::optional<Tile> largest);
 
   /// The loops within a tile.
   const Loop& row() const { return row_; }

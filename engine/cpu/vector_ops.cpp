@@ -12,24 +12,42 @@
 #include <hwy/foreach_target.h>
 // foreach_target.h must come first.
 #include <hwy/contrib/math/math-inl.h>
-#include <hwy/highway.h>
+
+#include "symgraph/engine/cpu/outlet_vectors.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace symgraph::host::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
-// Highway's functions are silently wrong outside their ranges, so each wrapper supplies the rest.
+template <class D, class V, class... Rest>
+HWY_INLINE V polynomial(D d, V x, float constant, Rest... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return hn::Set(d, constant);
+  } else {
+    return hn::MulAdd(polynomial(d, x, higher...), x, hn::Set(d, constant));
+  }
+}
 
+/// 2^n times a short series in what is left of x. The power is applied in halves, so that it overflows or fades out
+/// as the result does.
 template <class D, class V>
 HWY_INLINE V exp(D d, V x) {
-  const V overflows = hn::Set(d, 88.7228394F);
-  const V in_range = hn::Exp(d, hn::Clamp(x, hn::Set(d, -104.0F), overflows));
-  return hn::IfThenElse(hn::Lt(x, overflows), in_range, hn::Add(x, hn::Set(d, infinity)));
+  const hn::RebindToSigned<D> integers;
+  const V limited = at_most(hn::Set(d, 89.0F), at_least(hn::Set(d, -104.0F), x));
+  const auto n = hn::NearestInt(hn::Mul(limited, hn::Set(d, std::numbers::log2e_v<float>)));
+  const V steps = hn::ConvertTo(d, n);
+  // The first part of log 2 has so few bits that its multiples are exact.
+  const V rest = hn::MulAdd(steps, hn::Set(d, 2.12194440e-4F), hn::NegMulAdd(steps, hn::Set(d, 0.693359375F), limited));
+  const V series = polynomial(d, rest, 1.0F, 1.0F, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720, 1.0F / 5040);
+  const auto exponents = hn::Add(n, hn::Set(integers, 2 * 127));
+  const auto half = hn::ShiftRight<1>(exponents);
+  return hn::Mul(hn::Mul(series, hn::BitCast(d, hn::ShiftLeft<23>(half))),
+                 hn::BitCast(d, hn::ShiftLeft<23>(hn::Sub(exponents, half))));
 }
+
+// Highway's functions are silently wrong outside their ranges, so each wrapper supplies the rest.
 
 template <class D, class V>
 HWY_INLINE V expm1(D d, V x) {
@@ -48,26 +66,18 @@ HWY_INLINE V tanh(D d, V x) {
   return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(d, hn::Clamp(x, hn::Set(d, -10.0F), hn::Set(d, 10.0F))));
 }
 
-template <class D, class V, class... Rest>
-HWY_INLINE V polynomial(D d, V x, float constant, Rest... higher) {
-  if constexpr (sizeof...(higher) == 0) {
-    return hn::Set(d, constant);
-  } else {
-    return hn::MulAdd(polynomial(d, x, higher...), x, hn::Set(d, constant));
-  }
-}
-
-/// The Taylor series near 0, and beyond it Abramowitz and Stegun's 7.1.26, which is good to 1.5e-7.
+/// A rational function, fitted for the least relative error; with rounding that is 4e-7. From 3.92 on, erf rounds to 1.
 template <class D, class V>
 HWY_INLINE V erf(D d, V x) {
+  const V square = hn::Mul(x, x);
+  const V above =
+      polynomial(d, square, 1.12837911F, 0.190406576F, 0.0527487434F, 0.00376562262F, 0.000284882961F, 2.05008791e-6F);
+  const V below =
+      polynomial(d, square, 1.0F, 0.502076209F, 0.114109166F, 0.0149692278F, 0.00116253702F, 3.80917336e-5F);
   const V one = hn::Set(d, 1.0F);
-  const V size = hn::Min(hn::Abs(x), hn::Set(d, 4.0F));
-  const V series = polynomial(d, hn::Mul(x, x), 1.0F, -1.0F / 3, 1.0F / 10, -1.0F / 42, 1.0F / 216, -1.0F / 1320);
-  const V near = hn::Mul(hn::Mul(x, hn::Set(d, 2 * std::numbers::inv_sqrtpi_v<float>)), series);
-  const V t = hn::Div(one, hn::MulAdd(size, hn::Set(d, 0.3275911F), one));
-  const V tail = polynomial(d, t, 0.0F, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F);
-  const V far = hn::NegMulAdd(tail, hn::Exp(d, hn::Neg(hn::Mul(size, size))), one);
-  return hn::IfThenElse(hn::Ge(hn::Abs(x), hn::Set(d, 0.5F)), hn::CopySignToAbs(far, x), near);
+  const V size = hn::Div(hn::Mul(hn::Abs(x), above), below);
+  return hn::CopySignToAbs(
+      hn::IfThenElse(hn::Or(hn::Ge(square, hn::Set(d, 3.92F * 3.92F)), hn::Gt(size, one)), one, size), x);
 }
 
 template <Primitive primitive, class D, class V>
@@ -105,14 +115,14 @@ template <class T, Primitive primitive>
 void apply_loop(const void* a, const void* b, const void* c, void* result, int64_t count) {
   constexpr int arguments = info(primitive).arguments;
   const hn::ScalableTag<T> d;
-  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  const auto step = static_cast<int64_t>(hn::Lanes(d));
   const auto* x = static_cast<const T*>(a);
   const auto* y = arguments > 1 ? static_cast<const T*>(b) : x;
   const auto* z = arguments > 2 ? static_cast<const T*>(c) : x;
   auto* out = static_cast<T*>(result);
   int64_t i = 0;
   HWY_UNROLL(2)
-  for (; i + lanes <= count; i += lanes) {
+  for (; i + step <= count; i += step) {
     hn::StoreU(evaluate<primitive>(d, hn::LoadU(d, x + i), hn::LoadU(d, y + i), hn::LoadU(d, z + i)), d, out + i);
   }
   if (const auto n = static_cast<size_t>(count - i); n > 0) {
@@ -124,11 +134,16 @@ void apply_loop(const void* a, const void* b, const void* c, void* result, int64
 template <class T>
 void sum_loop(const void* values, int64_t count, void* result) {
   const hn::ScalableTag<T> d;
-  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  const auto step = static_cast<int64_t>(hn::Lanes(d));
   const auto* x = static_cast<const T*>(values);
   auto total = hn::Zero(d);
   int64_t i = 0;
-  for (; i + lanes <= count; i += lanes) total = hn::Add(total, hn::LoadU(d, x + i));
+  // Adding in pairs rounds less, and does not wait for the total.
+  for (; i + 4 * step <= count; i += 4 * step) {
+    total = hn::Add(total, hn::Add(hn::Add(hn::LoadU(d, x + i), hn::LoadU(d, x + i + step)),
+                                   hn::Add(hn::LoadU(d, x + i + 2 * step), hn::LoadU(d, x + i + 3 * step))));
+  }
+  for (; i + step <= count; i += step) total = hn::Add(total, hn::LoadU(d, x + i));
   if (i < count) total = hn::Add(total, hn::LoadN(d, x + i, count - i));
   *static_cast<T*>(result) = hn::ReduceSum(d, total);
 }
@@ -136,11 +151,11 @@ void sum_loop(const void* values, int64_t count, void* result) {
 template <class T, Primitive primitive>
 void extreme_loop(const void* values, int64_t count, void* result) {
   const hn::ScalableTag<T> d;
-  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  const auto step = static_cast<int64_t>(hn::Lanes(d));
   const auto* x = static_cast<const T*>(values);
   auto best = hn::Set(d, x[0]);
   int64_t i = 0;
-  for (; i + lanes <= count; i += lanes) best = evaluate<primitive>(d, best, hn::LoadU(d, x + i), best);
+  for (; i + step <= count; i += step) best = evaluate<primitive>(d, best, hn::LoadU(d, x + i), best);
   if (i < count) best = evaluate<primitive>(d, best, hn::LoadNOr(best, d, x + i, count - i), best);
   const T extreme = primitive == Primitive::maximum ? hn::ReduceMax(d, best) : hn::ReduceMin(d, best);
   *static_cast<T*>(result) = hn::AllFalse(d, hn::IsNaN(best)) ? extreme : std::numeric_limits<T>::quiet_NaN();
@@ -177,7 +192,7 @@ namespace symgraph::host {
 
 HWY_EXPORT(replace_all);
 
-void vectorize(ArrayOps& float32, ArrayOps& float64) { HWY_DYNAMIC_DISPATCH(replace_all)(float32, float64); }
+void vectorize(ArrayOps& float32, ArrayOps& float64) { SYMGRAPH_DISPATCH(replace_all)(float32, float64); }
 
 }  // namespace symgraph::host
 #endif

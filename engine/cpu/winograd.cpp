@@ -2,6 +2,7 @@
 
 #include "symgraph/engine/cpu/onednn.hpp"
 #include "symgraph/engine/cpu/own_convolutions.hpp"
+#include "symgraph/engine/cpu/own_kernel.hpp"
 #include "symgraph/engine/cpu/panel_product.hpp"
 
 namespace symgraph::host {
@@ -9,22 +10,20 @@ namespace {
 
 constexpr int64_t points = winograd_points;
 
-float* floats(void* address) { return static_cast<float*>(address); }
-
 /// The 4x4 tiles of a convolution's output, numbered through the batch.
 struct Tiles {
-  explicit Tiles(const ConvolutionSpec& spec)
+  Tiles(const ConvolutionSpec& spec, int64_t images)
       : data(spec.data),
         output(spec.output),
         pad(spec.window.pad_begin),
         across(divide_up(output[3], winograd_tile)),
         per_image(across * divide_up(output[2], winograd_tile)),
-        count(per_image * output[0]),
+        count(per_image * images),
         channels(data[1]),
         filters(output[1]),
         panels(divide_up(filters, panel_kernel().width)) {}
 
-  Patch patch(float* tensor, const Shape& shape, int64_t tile, int64_t top_pad, int64_t left_pad) const {
+  Patch patch(const float* tensor, const Shape& shape, int64_t tile, int64_t top_pad, int64_t left_pad) const {
     return {tensor + tile / per_image * shape[1] * shape[2] * shape[3],
             shape[2],
             shape[3],
@@ -32,8 +31,17 @@ struct Tiles {
             tile % per_image / across * winograd_tile - top_pad,
             tile % across * winograd_tile - left_pad};
   }
-  Patch data_patch(float* tensor, int64_t tile) const { return patch(tensor, data, tile, pad[0], pad[1]); }
-  Patch output_patch(float* tensor, int64_t tile) const { return patch(tensor, output, tile, 0, 0); }
+  Patch data_patch(const float* tensor, int64_t tile) const { return patch(tensor, data, tile, pad[0], pad[1]); }
+  Patch output_patch(const float* tensor, int64_t tile) const { return patch(tensor, output, tile, 0, 0); }
+  OutputTile output_tile(int64_t tile, int64_t filter) const {
+    const Patch place = output_patch(nullptr, tile % per_image);
+    return {(tile / per_image * output[2] + place.top) * output[3] + place.left, filter,
+            std::min(winograd_tile, output[2] - place.top), std::min(winograd_tile, output[3] - place.left), output[3]};
+  }
+
+  int workers(int threads) const {
+    return threads_for(static_cast<double>(count * points * channels * filters) / 8, threads);
+  }
 
   /// The filters in a panel; the last may not be full.
   int64_t panel_filters(int64_t panel) const {
@@ -58,10 +66,10 @@ View transform_weights(Program& program, const Tiles& tiles, const View& weight,
     parallel_ranges(workers, tiles.panels, [&](int /*worker*/, int64_t begin, int64_t end) {
       const int64_t per_point = tiles.channels * width;
       for (int64_t panel = begin; panel < end; ++panel) {
-        float* packed = floats(call.operands[1]) + panel * points * per_point;
+        float* packed = floats(call, 1) + panel * points * per_point;
         if (tiles.panel_filters(panel) < width) std::fill_n(packed, points * per_point, 0.0F);
         for (int64_t channel = 0; channel < tiles.channels; ++channel) {
-          winograd_transforms().from_filter(floats(call.operands[0]) + (channel * 9) * tiles.filters + panel * width,
+          winograd_transforms().from_filter(floats(call, 0) + (channel * 9) * tiles.filters + panel * width,
                                             tiles.filters, {packed + channel * width, per_point},
                                             tiles.panel_filters(panel));
         }
@@ -76,12 +84,8 @@ View transform_weights(Program& program, const Tiles& tiles, const View& weight,
 /// A task takes a block of tiles through all three stages while it is in the cache, for a share of the filters.
 class Forward {
  public:
-  Forward(const ConvolutionSpec& spec, bool has_bias, int threads)
-      : tiles_(spec), has_bias_(has_bias), workers_(threads_for(spec.flops() / 32, threads)) {
-    // Each block streams all the weights. Small ones stay in the L2 cache beside a small block; large ones need a
-    // large block to hide their way from memory.
-    const int64_t largest = tiles_.channels * tiles_.filters <= 64 * 64 ? 24 : tiles_.channels <= 128 ? 48 : 72;
-    blocks_ = divide_up(tiles_.count, largest);
+  Forward(Tiles tiles, int threads) : tiles_(std::move(tiles)), workers_(tiles_.workers(threads)) {
+    blocks_ = divide_up(tiles_.count, largest_block(tiles_));
     if (blocks_ >= workers_) blocks_ = std::min(tiles_.count, divide_up(blocks_, workers_) * workers_);
     shares_ = std::min(tiles_.panels, divide_up(workers_, blocks_));
     const int64_t rows = divide_up(tiles_.count, blocks_);
@@ -90,49 +94,57 @@ class Forward {
     product_stride_ = spread_stride(rows * panel_kernel().width);
   }
 
-  const Tiles& tiles() const { return tiles_; }
+  /// Each block streams all the weights. Small ones stay in the L2 cache beside a small block; large ones need a large
+  /// block to hide their way from memory.
+  static int64_t largest_block(const Tiles& tiles) {
+    return tiles.channels * tiles.filters <= 64 * 64 ? 24 : tiles.channels <= 128 ? 54 : 72;
+  }
+
   size_t scratch_bytes() const { return workers_ * worker_floats() * sizeof(float); }
 
-  void operator()(const Call& call) const {
+  void operator()(const Call& call, const Outlet& outlet) const {
     parallel_ranges(workers_, blocks_ * shares_, [&](int worker, int64_t begin, int64_t end) {
       for (int64_t task = begin; task < end; ++task)
-        run_task(call, floats(call.scratch) + worker * worker_floats(), task);
+        run_task(call, outlet, static_cast<float*>(call.scratch) + worker * worker_floats(), task);
     });
   }
 
  private:
   int64_t worker_floats() const { return points * (data_stride_ + product_stride_); }
 
-  void run_task(const Call& call, float* transformed, int64_t task) const {
+  void run_task(const Call& call, const Outlet& outlet, float* transformed, int64_t task) const {
     const PanelKernel& kernel = panel_kernel();
     const WinogradTransforms& transforms = winograd_transforms();
     float* products = transformed + points * data_stride_;
     const int64_t first = task / shares_ * tiles_.count / blocks_;
     const int64_t rows = (task / shares_ + 1) * tiles_.count / blocks_ - first;
     for (int64_t row = 0; row < rows; ++row) {
-      transforms.from_data(tiles_.data_patch(floats(call.operands[0]), first + row),
+      transforms.from_data(tiles_.data_patch(floats(call, 0), first + row),
                            {transformed + row * row_stride_, data_stride_}, tiles_.channels);
     }
     const int64_t per_point = tiles_.channels * kernel.width;
     for (int64_t panel = task % shares_ * tiles_.panels / shares_;
          panel < (task % shares_ + 1) * tiles_.panels / shares_; ++panel) {
       for (int64_t point = 0; point < points; ++point) {
-        const float* weights = floats(call.operands[1]) + (panel * points + point) * per_point;
-        kernel.multiply({transformed + point * data_stride_, row_stride_, 1, weights, kernel.width,
-                         products + point * product_stride_, kernel.width, rows, tiles_.channels, false,
-                         weights + per_point});
+        const float* weights = floats(call, 1) + (panel * points + point) * per_point;
+        const Outlet sums{products + point * product_stride_, kernel.width};
+        kernel.multiply({.a = transformed + point * data_stride_,
+                         .a_stride = row_stride_,
+                         .b = {weights, tiles_.channels},
+                         .c = &sums,
+                         .rows = {0, rows},
+                         .columns = {0, kernel.width},
+                         .run_length = tiles_.channels,
+                         .ahead = 2 * per_point});
       }
-      const float* bias = has_bias_ ? floats(call.operands[2]) + panel * kernel.width : nullptr;
-      float* output = floats(call.operands[has_bias_ ? 3 : 2]) + panel * kernel.width;
       for (int64_t row = 0; row < rows; ++row) {
-        transforms.to_output({products + row * kernel.width, product_stride_}, bias,
-                             tiles_.output_patch(output, first + row), tiles_.panel_filters(panel));
+        transforms.to_output({products + row * kernel.width, product_stride_}, outlet,
+                             tiles_.output_tile(first + row, panel * kernel.width), tiles_.panel_filters(panel));
       }
     }
   }
 
   Tiles tiles_;
-  bool has_bias_;
   int workers_;
   int64_t blocks_;
   int64_t shares_;
@@ -144,9 +156,10 @@ class Forward {
 /// For each point, data^T * gradient summed over all tiles, which are transformed a chunk at a time.
 class WeightGradient {
  public:
-  WeightGradient(const ConvolutionSpec& spec, int threads)
-      : tiles_(spec), workers_(threads_for(spec.flops() / 32, threads)) {
-    constexpr int64_t deepest = 160;  // A panel of that depth stays in the L1 cache with the rows that it meets.
+  /// A panel of this depth stays in the L1 cache with the rows that it meets.
+  static constexpr int64_t deepest = 160;
+
+  WeightGradient(Tiles tiles, int threads) : tiles_(std::move(tiles)), workers_(tiles_.workers(threads)) {
     chunks_ = divide_up(tiles_.count, deepest);
     const int64_t depth = divide_up(tiles_.count, chunks_);
     data_row_ = spread_stride(tiles_.channels);
@@ -163,7 +176,7 @@ class WeightGradient {
   void operator()(const Call& call) const {
     const PanelKernel& kernel = panel_kernel();
     const WinogradTransforms& transforms = winograd_transforms();
-    float* data = floats(call.scratch);
+    float* data = static_cast<float*>(call.scratch);
     float* gradient = data + points * data_stride_;
     float* sums = gradient + points * gradient_stride_;
     for (int64_t chunk = 0; chunk < chunks_; ++chunk) {
@@ -171,9 +184,9 @@ class WeightGradient {
       const int64_t depth = (chunk + 1) * tiles_.count / chunks_ - first;
       parallel_ranges(workers_, depth, [&](int /*worker*/, int64_t begin, int64_t end) {
         for (int64_t row = begin; row < end; ++row) {
-          transforms.from_data(tiles_.data_patch(floats(call.operands[1]), first + row),
-                               {data + row * data_row_, data_stride_}, tiles_.channels);
-          transforms.from_output(tiles_.output_patch(floats(call.operands[0]), first + row),
+          transforms.from_data(tiles_.data_patch(floats(call, 1), first + row), {data + row * data_row_, data_stride_},
+                               tiles_.channels);
+          transforms.from_output(tiles_.output_patch(floats(call, 0), first + row),
                                  {gradient + row * gradient_row_, gradient_stride_}, tiles_.filters);
           // Stale memory in the last panel's spare columns could be denormal, and slow.
           for (int64_t point = 0; point < points; ++point) {
@@ -187,9 +200,9 @@ class WeightGradient {
           const int64_t point = task / tiles_.panels;
           const int64_t panel = task % tiles_.panels;
           const float* columns = gradient + point * gradient_stride_ + panel * kernel.width;
-          kernel.multiply({data + point * data_stride_, 1, data_row_, columns, gradient_row_,
-                           sums + (panel * points + point) * sum_stride_, kernel.width, tiles_.channels, depth,
-                           chunk > 0, columns + kernel.width});
+          kernel.multiply_transposed({data + point * data_stride_, data_row_, columns, gradient_row_,
+                                      sums + (panel * points + point) * sum_stride_, kernel.width, tiles_.channels,
+                                      kernel.width, depth, chunk > 0});
         }
       });
     }
@@ -198,8 +211,8 @@ class WeightGradient {
         const int64_t panel = task / tiles_.channels;
         const int64_t channel = task % tiles_.channels;
         transforms.to_filter({sums + panel * points * sum_stride_ + channel * kernel.width, sum_stride_},
-                             floats(call.operands[2]) + channel * 9 * tiles_.filters + panel * kernel.width,
-                             tiles_.filters, tiles_.panel_filters(panel));
+                             floats(call, 2) + channel * 9 * tiles_.filters + panel * kernel.width, tiles_.filters,
+                             tiles_.panel_filters(panel));
       }
     });
   }
@@ -225,7 +238,7 @@ bool winograd_pays(const ConvolutionSpec& spec, bool packed_once) {
     return false;
   }
   // In cycles of one core, which does two vector multiply-adds in each and draws about a float from memory.
-  const Tiles tiles(spec);
+  const Tiles tiles(spec, spec.data[0]);
   const auto per_cycle = static_cast<double>(2 * lanes);
   const auto weights = static_cast<double>(points * tiles.channels * tiles.panels * panel_kernel().width);
   const auto transforms =
@@ -237,11 +250,19 @@ bool winograd_pays(const ConvolutionSpec& spec, bool packed_once) {
 
 View winograd_convolution(Program& program, const ConvolutionSpec& spec, const View& data, const View& weight,
                           const std::optional<View>& bias, int threads) {
-  const Forward forward(spec, bias.has_value(), threads);
-  std::vector reads{as_channels_last(program, data), transform_weights(program, forward.tiles(), weight, threads)};
-  if (bias) reads.push_back(as_float32(program, *bias));
+  const Tiles tiles(spec, spec.data[0]);
+  const OwnKernel kernel{
+      "convolution winograd",
+      threads,
+      spec.data[0],
+      divide_up(Forward::largest_block(tiles) * 3 / 4, tiles.per_image),
+      {by_sample(as_channels_last(program, data)), {transform_weights(program, tiles, weight, threads)}},
+      spec.flops()};
   View output = allocate_channels_last(program, spec.output);
-  program.launch({"convolution winograd", forward, forward.scratch_bytes(), spec.flops()}, std::move(reads), {output});
+  launch_rows(program, kernel, output, tiles.filters, bias, [spec](int64_t images, int most) -> RowKernel {
+    const Forward forward({spec, images}, most);
+    return {forward, forward.scratch_bytes()};
+  });
   return output;
 }
 
@@ -256,10 +277,17 @@ View winograd_data_gradient(Program& program, const ConvolutionSpec& spec, const
 
 View winograd_weight_gradient(Program& program, const ConvolutionSpec& spec, const View& gradient, const View& data,
                               int threads) {
-  const WeightGradient kernel(spec, threads);
+  const OwnKernel kernel{"convolution weight gradient winograd",
+                         threads,
+                         spec.data[0],
+                         divide_up(WeightGradient::deepest, Tiles(spec, 1).count),
+                         {by_sample(as_channels_last(program, gradient)), by_sample(as_channels_last(program, data))},
+                         spec.flops()};
   View result = program.allocate(DType::float32, spec.weight, {1, 2, 3, 0});
-  program.launch({"convolution weight gradient winograd", kernel, kernel.scratch_bytes(), spec.flops()},
-                 {as_channels_last(program, gradient), as_channels_last(program, data)}, {result});
+  launch(program, kernel, {{result}}, [spec](int64_t images, int most) -> Kernel {
+    const WeightGradient work({spec, images}, most);
+    return {.run = work, .scratch_bytes = work.scratch_bytes()};
+  });
   return result;
 }
 

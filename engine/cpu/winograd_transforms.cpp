@@ -8,17 +8,13 @@
 #define HWY_TARGET_INCLUDE "symgraph/engine/cpu/winograd_transforms.cpp"
 #include <hwy/foreach_target.h>
 // foreach_target.h must come first.
-#include <hwy/highway.h>
+#include "symgraph/engine/cpu/outlet_vectors.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace symgraph::host::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-using Tag = hn::ScalableTag<float>;
-using V = hn::Vec<Tag>;
-
-constexpr int64_t lanes = hn::MaxLanes(Tag());
+using V = Vector;
 
 // The polynomials are evaluated at 0, a, -a, b, -b and infinity. These values round less than the usual 1 and 2.
 constexpr float a = 0.625F;
@@ -99,13 +95,10 @@ struct ToFilter {
 /// The rows of channels of a square, each of which may be absent.
 template <int side>
 struct Square {
-  std::array<float*, size_t{side} * side> rows;
+  std::array<const float*, size_t{side} * side> rows;
 
   HWY_INLINE V load(int i, int64_t channel) const {
     return rows[i] != nullptr ? hn::LoadU(Tag(), rows[i] + channel) : hn::Zero(Tag());
-  }
-  HWY_INLINE void store(V value, int i, int64_t channel) const {
-    if (rows[i] != nullptr) hn::StoreU(value, Tag(), rows[i] + channel);
   }
 };
 
@@ -114,8 +107,30 @@ struct Strided {
   Points rows;
 
   HWY_INLINE V load(int i, int64_t channel) const { return hn::LoadU(Tag(), rows.first + i * rows.stride + channel); }
-  HWY_INLINE void store(V value, int i, int64_t channel) const {
-    hn::StoreU(value, Tag(), rows.first + i * rows.stride + channel);
+  template <int side>
+  HWY_INLINE void store(const V (&line)[side], int row, int64_t channel) const {
+    SYMGRAPH_UNROLLED for (int i = 0; i < side; ++i) {
+      hn::StoreU(line[i], Tag(), rows.first + (row * side + i) * rows.stride + channel);
+    }
+  }
+};
+
+struct Emitted {
+  const Outlet& outlet;
+  OutputTile tile;
+
+  HWY_INLINE void store(const V (&line)[winograd_tile], int row, int64_t channel) const {
+    if (row >= tile.height) return;
+    const int64_t first = tile.pixel + row * tile.image_width;
+    if (tile.width == winograd_tile) {
+      V x[winograd_tile][1]{{line[0]}, {line[1]}, {line[2]}, {line[3]}};
+      emit(outlet, x, first, 1, tile.channel + channel);
+      return;
+    }
+    for (int64_t i = 0; i < tile.width; ++i) {
+      V x[1][1]{{i == 0 ? line[0] : i == 1 ? line[1] : line[2]}};
+      emit(outlet, x, first + i, 1, tile.channel + channel);
+    }
   }
 };
 
@@ -133,7 +148,7 @@ HWY_INLINE Square<side> pixels_of(const Patch& patch) {
 
 /// Transforms the columns and then the rows, for each vector of channels.
 template <class Axis, class From, class To>
-HWY_INLINE void transform(const From& from, const To& to, int64_t channels, const float* bias = nullptr) {
+HWY_INLINE void transform(const From& from, const To& to, int64_t channels) {
   for (int64_t channel = 0; channel < channels; channel += lanes) {
     V half[Axis::outputs][Axis::inputs];
     V x[Axis::inputs];
@@ -149,11 +164,7 @@ HWY_INLINE void transform(const From& from, const To& to, int64_t channels, cons
     HWY_UNROLL(6)
     for (int row = 0; row < Axis::outputs; ++row) {
       Axis::apply(half[row], y);
-      HWY_UNROLL(6)
-      for (int i = 0; i < Axis::outputs; ++i) {
-        to.store(bias != nullptr ? hn::Add(y[i], hn::LoadU(Tag(), bias + channel)) : y[i], row * Axis::outputs + i,
-                 channel);
-      }
+      to.store(y, row, channel);
     }
   }
 }
@@ -162,8 +173,8 @@ void from_data(const Patch& patch, Points points, int64_t channels) {
   transform<FromData>(pixels_of<6>(patch), Strided{points}, channels);
 }
 
-void to_output(Points points, const float* bias, const Patch& patch, int64_t channels) {
-  transform<ToOutput>(Strided{points}, pixels_of<4>(patch), channels, bias);
+void to_output(Points points, const Outlet& outlet, const OutputTile& tile, int64_t channels) {
+  transform<ToOutput>(Strided{points}, Emitted{outlet, tile}, channels);
 }
 
 void from_filter(const float* taps, int64_t tap_stride, Points points, int64_t channels) {
@@ -192,7 +203,7 @@ namespace symgraph::host {
 HWY_EXPORT(make_winograd_transforms);
 
 const WinogradTransforms& winograd_transforms() {
-  static const WinogradTransforms transforms = HWY_DYNAMIC_DISPATCH(make_winograd_transforms)();
+  static const WinogradTransforms transforms = SYMGRAPH_DISPATCH(make_winograd_transforms)();
   return transforms;
 }
 

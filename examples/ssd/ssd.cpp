@@ -82,10 +82,8 @@ sg::TensorMap train(const Predictions& predicted, int64_t steps, std::mt19937& r
   sg::ProgressBar bar("training", steps);
   for (int64_t step = 0; step < steps; ++step) {
     const Scenes batch = example::generate_scenes(batch_size, random);
-    net.forward({{"image", batch.images}, {"label", batch.labels}});
-    net.backward();
     adam.learning_rate = first_learning_rate * (1 - static_cast<double>(step) / static_cast<double>(steps));
-    adam.step(net);
+    adam.step(net, {{"image", batch.images}, {"label", batch.labels}});
     bar.advance();
   }
   return net.parameters();

@@ -117,27 +117,44 @@ struct Normalize : NormalizeBase {
             program.reshape(result->variance, statistics())};
   }
 
-  /// The mean of a sixteenth of the data. Moments about it come from one pass, and lose at most 4 bits to cancellation.
-  Symbol pivot(const Symbol& x) const {
+  struct Moments {
+    Symbol mean;
+    Symbol variance;
+  };
+
+  /// One pass, about the mean of a sixteenth of the data, which loses at most 4 bits to cancellation.
+  static Moments moments(const Symbol& x, const std::vector<int>& over) {
     constexpr int64_t share = 16;
     Symbol sample = x;
     int64_t reduction = 1;
-    for (const int reduced : axes()) {
-      const int64_t extent = data.shape[reduced];
+    for (const int reduced : over) {
+      const int64_t extent = x.shape()[reduced];
       const int64_t divisor = std::clamp<int64_t>(extent, 1, share / reduction);
       sample = slice_along(sample, reduced, 0, (extent + divisor - 1) / divisor);
       reduction *= divisor;
     }
-    return stop_gradient(mean_over(sample, axes()));
+    const Symbol centre = stop_gradient(mean_over(sample, over));
+    const Symbol deviation = x - centre;
+    const Symbol drift = mean_over(deviation, over);
+    return {centre + drift, maximum(mean_over(square(deviation), over) - square(drift), 0)};
+  }
+
+  /// Each image of a batch is taken on its own, so that this can follow the layer before it while it is in the cache.
+  Moments moments(const Symbol& x) const {
+    constexpr double fewest_pixels = 128;
+    std::vector<int> over = axes();
+    if (!is_batch() || axis() == 0 || count() <= fewest_pixels * static_cast<double>(data.shape[0])) {
+      return moments(x, over);
+    }
+    over.erase(over.begin());
+    const Moments each = moments(x, over);
+    const Symbol mean = mean_over(each.mean, {0});
+    return {mean, mean_over(each.variance + square(each.mean - mean), {0})};
   }
 
   std::vector<Symbol> expand(const Expansion& e) const {
     const Symbol x = widen(e.input("data"));
-    const Symbol centre = pivot(x);
-    const Symbol deviation = x - centre;
-    const Symbol drift = mean_over(deviation, axes());
-    const Symbol mean = centre + drift;
-    const Symbol variance = maximum(mean_over(square(deviation), axes()) - square(drift), 0);
+    const auto [mean, variance] = moments(x);
     const Symbol inverse = rsqrt(variance + spec.epsilon);
     const Symbol scale = spread(e.input("scale"));
     const Symbol shift = spread(e.input("shift"));

@@ -82,7 +82,8 @@ TEST_CASE_METHOD(Workspace, "ops describes the operators", "[cli]") {
 TEST_CASE_METHOD(Workspace, "bench times a step, with random weights where there are none", "[cli]") {
   for (const std::string options : {"", "--params dense.params", "--train"}) {
     const Json timing = Json::parse(succeeds("bench dense.json --shape data=8,3 --seconds 0 --json " + options));
-    CHECK(timing.size() == 4);
+    CHECK(timing.size() == 5);
+    CHECK(timing.at("flops") == (options == "--train" ? 2 : 1) * 2 * 8 * 3 * 2);
     CHECK(timing.at("min_ms") > 0);
     CHECK(timing.at("median_ms") >= timing.at("min_ms"));
     CHECK(timing.at("bind_ms") > 0);
@@ -94,6 +95,22 @@ TEST_CASE_METHOD(Workspace, "bench times a step, with random weights where there
   CHECK(launches.back().at("backward") == true);
   CHECK_THAT(succeeds(profile), ContainsSubstring("GFLOP/s") && ContainsSubstring("of 5 steps"));
   fails(1, "bench dense.json --json", "\"data\"");
+
+  succeeds("bench dense.json --shape data=8,3 --seconds 0 --train --chrome-trace trace.json");
+  const Json events = Json::parse(read_file(folder / "trace.json")).at("traceEvents");
+  REQUIRE(events.size() == launches.size());
+  CHECK(events[1].at("ts") == events[0].at("dur"));
+  CHECK(events.back().at("cat") == "backward");
+  CHECK(Json::parse(succeeds("peak --threads 1 --json")).at("gflops") > 0);
+}
+
+TEST_CASE_METHOD(Workspace, "Asking for bfloat16 where there is none gets a notice, and float32", "[cli]") {
+  const ProgramResult result = run_program(folder,
+                                           "ONEDNN_MAX_CPU_ISA=AVX2 symgraph run dense.json --params dense.params "
+                                           "--inputs in.npz --out out.npz --precision bf16");
+  CHECK(result.status == 0);
+  CHECK_THAT(result.err, ContainsSubstring("computes in float32"));
+  CHECK(get("out.npz").at("output0").to_vector<float>() == std::vector{321.5F, 0.0F});
 }
 
 TEST_CASE_METHOD(Workspace, "Wrong usage has status 2", "[cli]") {

@@ -86,9 +86,12 @@ TEST_CASE("memory is reused along a chain of products", "[passes]") {
   sg::Symbol x = sg::variable("x");
   for (int layer = 0; layer < 20; ++layer) x = sg::relu(sg::fully_connected(x, {.num_hidden = 16}));
   const size_t value_bytes = size_t{100'000} * 16 * 4;
-  CHECK(sg::bind(x, {.inputs = {{"x", {100'000, 16}}}, .threads = 1}).arena_bytes() < 3 * value_bytes);
-  CHECK(sg::bind(x, {.inputs = {{"x", {100'000, 16}}}, .passes = {.reuse_memory = false}}).arena_bytes() >
-        30 * value_bytes);
+  CHECK(sg::bind(x, {.inputs = {{"x", {100'000, 16}}}, .threads = 1, .passes = {.chain = false}}).arena_bytes() <
+        3 * value_bytes);
+  CHECK(
+      sg::bind(x, {.inputs = {{"x", {100'000, 16}}}, .passes = {.fuse = false, .reuse_memory = false, .chain = false}})
+          .arena_bytes() > 30 * value_bytes);
+  CHECK(sg::bind(x, {.inputs = {{"x", {100'000, 16}}}, .threads = 2}).arena_bytes() < value_bytes / 4);
 }
 
 TEST_CASE("the graph can be printed after each pass", "[passes]") {
@@ -97,7 +100,8 @@ TEST_CASE("the graph can be printed after each pass", "[passes]") {
     passes.emplace_back(text.empty() ? "" : pass);
   };
   sg::bind(sg::exp(sg::variable("w")), {.parameters = {{"w", random({2})}}, .train = true, .trace = note});
-  CHECK(passes == std::vector<std::string>{"infer", "differentiate", "expand", "simplify", "lower", "fuse"});
+  CHECK(passes == std::vector<std::string>{"infer", "differentiate", "expand", "simplify", "lower", "fuse",
+                                           "rematerialize", "absorb", "chain"});
 }
 
 TEST_CASE("nothing recurses over a graph", "[passes]") {

@@ -12,7 +12,7 @@ class GridBackend : public symgraph::host::CpuBackend {
   using Program = symgraph::Program;
   using View = symgraph::View;
 
-  GridBackend() : CpuBackend(1) {}
+  GridBackend() : CpuBackend({.threads = 1}) {}
 
   View gather(Program& program, const View& data, const View& indices) const override {
     return symgraph::grid::gather(program, data, indices);

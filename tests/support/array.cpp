@@ -77,4 +77,16 @@ double difference(const Array& got, const Array& want) {
   return worst;
 }
 
+double relative_error(const sg::Tensor& got, const sg::Tensor& want) {
+  if (got.shape() != want.shape()) return INFINITY;
+  const std::vector<double> found = got.to_vector<double>();
+  double error = 0;
+  double size = 0;
+  for (size_t i = 0; const double expected : want.to_vector<double>()) {
+    error += std::pow(found[i++] - expected, 2);
+    size += expected * expected;
+  }
+  return error == 0 ? 0 : std::sqrt(error / size);
+}
+
 }  // namespace testing

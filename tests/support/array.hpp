@@ -42,4 +42,7 @@ inline double difference(const sg::Tensor& got, const sg::Tensor& want) {
   return difference(Array::of(got), Array::of(want));
 }
 
+/// The norm of the difference over that of `want`.
+double relative_error(const sg::Tensor& got, const sg::Tensor& want);
+
 }  // namespace testing

@@ -1,0 +1,89 @@
+#include "symgraph/engine/cpu/own_kernel.hpp"
+
+#include <cmath>
+
+#include "symgraph/engine/epilogue.hpp"
+
+namespace symgraph::host {
+namespace {
+
+using Prepare = std::function<Kernel(int64_t pieces, int threads)>;
+using PrepareRows = std::function<RowKernel(int64_t pieces, int threads)>;
+
+Step make_step(const OwnKernel& own, const std::vector<Operand>& writes, const Prepare& prepare) {
+  Step step{.kernel = prepare(own.pieces, own.threads)};
+  step.kernel.name = own.name;
+  step.kernel.flops = own.flops;
+  step.kernel.division = {own.pieces, own.fewest, {}, [prepare](int64_t pieces) { return prepare(pieces, 1); }};
+  const auto add = [&](const std::vector<Operand>& operands, std::vector<View>& views) {
+    for (const auto& [view, stride] : operands) {
+      views.push_back(view);
+      step.kernel.division.strides.push_back(stride * static_cast<int64_t>(sizeof(float)));
+    }
+  };
+  add(own.reads, step.kernel_reads);
+  add(writes, step.kernel_writes);
+  return step;
+}
+
+Step make_row_step(OwnKernel own, int64_t rows, bool has_bias, const Epilogue& epilogue, const PrepareRows& prepare) {
+  Outlet settings{.stride = epilogue.target.row_stride,
+                  .slope = static_cast<float>(epilogue.slope.value_or(1)),
+                  .low = static_cast<float>(epilogue.low),
+                  .high = static_cast<float>(epilogue.high),
+                  .leaks = epilogue.slope || epilogue.slopes,
+                  .has_low = epilogue.low > -INFINITY,
+                  .has_high = epilogue.high < INFINITY};
+  std::vector<std::pair<const float * Outlet::*, size_t>> addresses;
+  if (has_bias) addresses.emplace_back(&Outlet::bias, own.reads.size() - 1);
+  const auto read = [&](const float* Outlet::* member, const std::optional<View>& view, int64_t stride = 0) {
+    if (!view) return;
+    addresses.emplace_back(member, own.reads.size());
+    own.reads.push_back({*view, stride});
+  };
+  read(&Outlet::scale, epilogue.scale);
+  read(&Outlet::shift, epilogue.shift);
+  read(&Outlet::slopes, epilogue.slopes);
+  if (epilogue.residual) {
+    settings.residual_stride = epilogue.residual->row_stride;
+    read(&Outlet::residual, epilogue.residual->view, rows / own.pieces * settings.residual_stride);
+  }
+  const size_t target = own.reads.size();
+  return make_step(own, {{epilogue.target.view, rows / own.pieces * settings.stride}},
+                   [=](int64_t pieces, int threads) {
+                     RowKernel kernel = prepare(pieces, threads);
+                     const auto run = [=, run_rows = std::move(kernel.run)](const Call& call) {
+                       Outlet outlet = settings;
+                       outlet.target = floats(call, target);
+                       for (const auto& [member, operand] : addresses) outlet.*member = floats(call, operand);
+                       run_rows(call, outlet);
+                     };
+                     return Kernel{.run = run, .scratch_bytes = kernel.scratch_bytes};
+                   });
+}
+
+void append(Program& program, Step step, const std::string& signature) {
+  program.launch(std::move(step.kernel), std::move(step.kernel_reads), std::move(step.kernel_writes), signature);
+}
+
+}  // namespace
+
+void launch(Program& program, const OwnKernel& kernel, const std::vector<Operand>& writes, const Prepare& prepare) {
+  append(program, make_step(kernel, writes, prepare), kernel.signature);
+}
+
+void launch_rows(Program& program, OwnKernel kernel, const View& result, int64_t columns,
+                 const std::optional<View>& bias, PrepareRows prepare) {
+  const int64_t rows = result.elements() / columns;
+  const bool has_bias = bias.has_value();
+  if (bias) kernel.reads.push_back({program.dense(*bias, row_major(bias->rank()), DType::float32)});
+  append(program, make_row_step(kernel, rows, has_bias, {{result, columns}}, prepare), {});
+  program.steps.back().columns = columns;
+  program.steps.back().with_epilogue = [=, prepare = std::move(prepare)](const Epilogue& epilogue) {
+    Step step = make_row_step(kernel, rows, has_bias, epilogue, prepare);
+    step.kernel_reads.erase(step.kernel_reads.begin(), step.kernel_reads.begin() + std::ssize(kernel.reads));
+    return step;
+  };
+}
+
+}  // namespace symgraph::host

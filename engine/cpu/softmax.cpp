@@ -1,0 +1,63 @@
+#include <cmath>
+
+#include "symgraph/engine/cpu/array_ops.hpp"
+#include "symgraph/engine/cpu/cpu_backend.hpp"
+#include "symgraph/engine/cpu/onednn.hpp"
+#include "symgraph/engine/cpu/own_kernel.hpp"
+
+namespace symgraph::host {
+namespace {
+
+/// The exponentials are taken in one loop over all the rows, which may be shorter than a vector.
+void softmax_rows(const float* data, float* result, int64_t rows, int64_t columns, bool logarithm) {
+  const ArrayOps& ops = array_ops(DType::float32);
+  const auto fold = [&](Primitive primitive, const float* row) {
+    float value = 0;
+    ops.fold.at(static_cast<size_t>(primitive))(row, columns, &value);
+    return value;
+  };
+  for (int64_t first = 0; first < rows * columns; first += columns) {
+    const float greatest = fold(Primitive::maximum, data + first);
+#pragma omp simd
+    for (int64_t i = first; i < first + columns; ++i) result[i] = data[i] - greatest;
+  }
+  ops.apply[static_cast<size_t>(Primitive::exp)](result, nullptr, nullptr, result, rows * columns);
+  for (int64_t first = 0; first < rows * columns; first += columns) {
+    const float total = fold(Primitive::add, result + first);
+    if (logarithm) {
+      const float greatest = fold(Primitive::maximum, data + first);
+      const float offset = std::log(total);
+#pragma omp simd
+      for (int64_t i = first; i < first + columns; ++i) result[i] = data[i] - greatest - offset;
+    } else {
+      const float share = 1 / total;
+#pragma omp simd
+      for (int64_t i = first; i < first + columns; ++i) result[i] *= share;
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<View> CpuBackend::softmax(Program& program, const View& data, bool logarithm) const {
+  if (data.dtype == DType::float64) return std::nullopt;
+  const int64_t columns = data.shape[1];
+  const View result = program.allocate(DType::float32, data.shape);
+  const OwnKernel kernel{"softmax", threads_, data.shape[0], 1, {by_sample(as_float32(program, data))}};
+  launch(program, kernel, {by_sample(result)}, [=](int64_t rows, int threads) -> Kernel {
+    constexpr int64_t block_floats = 2048;
+    return {
+        .run = [=, workers = threads_for(static_cast<double>(rows * (columns + 16) * 4), threads)](const Call& call) {
+          parallel_ranges(workers, rows, [&](int /*worker*/, int64_t begin, int64_t end) {
+            const int64_t block = divide_up(block_floats, columns);
+            for (int64_t row = begin; row < end; row += block) {
+              softmax_rows(floats(call, 0) + row * columns, floats(call, 1) + row * columns, std::min(block, end - row),
+                           columns, logarithm);
+            }
+          });
+        }};
+  });
+  return program.convert(result, data.dtype);
+}
+
+}  // namespace symgraph::host

@@ -1,0 +1,158 @@
+// Our float32 kernels against float64, which shares no code with them.
+
+#include <algorithm>
+#include <random>
+
+#include "tests/support/check.hpp"
+
+namespace testing {
+namespace {
+
+/// Checks a graph's output, in both modes, and its gradients. Returns the fewest launches that named `kernel` in
+/// training.
+int64_t check_against_float64(const sg::Symbol& graph, const sg::ShapeMap& shapes, const std::string& kernel,
+                              double tolerance = 5e-6, sg::Precision precision = sg::Precision::float32) {
+  sg::TensorMap narrow;
+  sg::TensorMap wide;
+  for (const sg::Inferred& argument : sg::infer(graph, {.shapes = shapes}).arguments) {
+    narrow[argument.name] = random(argument.shape.value(), -1, 1, sg::DType::float32);
+    wide[argument.name] = narrow[argument.name].to(sg::DType::float64);
+  }
+  sg::Executor exact = sg::bind(graph, {.parameters = wide, .train = true});
+  const sg::Tensor head = random(exact.forward()[0].shape(), -1, 1, sg::DType::float32);
+  exact.backward({head});
+  int64_t uses = INT64_MAX;
+  for (const int threads : {1, 3}) {
+    INFO(threads << " threads");
+    sg::Executor net = sg::bind(
+        graph,
+        {.parameters = narrow, .train = true, .threads = threads, .passes = {.chain = false}, .precision = precision});
+    CHECK(relative_error(net.forward({}, sg::Mode::inference)[0], exact.outputs()[0]) < tolerance);
+    const std::vector<sg::LaunchProfile> launches = net.profile([&] {
+      net.forward();
+      net.backward({head});
+    });
+    uses = std::min(uses, std::ranges::count_if(launches, [&](const sg::LaunchProfile& launch) {
+                      return launch.kernel.ends_with(kernel) && !launch.kernel.starts_with("pack");
+                    }));
+    CHECK(relative_error(net.outputs()[0], exact.outputs()[0]) < tolerance);
+    for (const auto& [name, gradient] : exact.gradients()) {
+      INFO(name);
+      CHECK(relative_error(net.gradients().at(name), gradient) < tolerance);
+    }
+  }
+  return uses;
+}
+
+int64_t check_convolution(const sg::Shape& data, const sg::Convolution& attributes, const std::string& kernel) {
+  INFO(data << " to " << attributes.num_filter << " by " << sg::Shape(attributes.kernel) << ", stride "
+            << sg::Shape(attributes.stride) << ", dilate " << sg::Shape(attributes.dilate) << ", pad "
+            << sg::Shape(attributes.pad));
+  return check_against_float64(sg::convolution(sg::variable("x"), attributes), {{"x", data}}, kernel);
+}
+
+struct Dice {
+  std::mt19937 generator{7};
+
+  int64_t operator()(int64_t low, int64_t high) { return low + static_cast<int64_t>(generator() % (high - low + 1)); }
+  sg::Shape pair(int64_t low, int64_t high) { return {(*this)(low, high), (*this)(low, high)}; }
+};
+
+TEST_CASE("Winograd's method holds in all three directions, at ragged edges and any padding", "[kernels]") {
+  CHECK(check_convolution({3, 48, 30, 27}, {.kernel = {3, 3}, .num_filter = 112, .pad = {1, 1}}, "winograd") == 3);
+  CHECK(check_convolution({2, 64, 26, 18}, {.kernel = {3, 3}, .num_filter = 64, .pad = {0, 3}, .no_bias = true},
+                          "winograd") == 3);
+}
+
+TEST_CASE("direct convolution holds for any window and split of the work", "[kernels]") {
+  CHECK(check_convolution({6, 3, 61, 59}, {.kernel = {7, 5}, .num_filter = 13, .stride = {2, 2}, .pad = {3, 2}},
+                          "windows") == 3);
+  CHECK(check_convolution({3, 700, 9, 12}, {.kernel = {3, 3}, .num_filter = 270, .stride = {2, 1}, .pad = {1, 2}},
+                          "windows") == 3);
+  CHECK(check_convolution({5, 32, 37, 17}, {.kernel = {1, 1}, .num_filter = 7}, "panels") == 3);
+  Dice dice;
+  for (int trial = 0; trial < 40; ++trial) {
+    CHECK(check_convolution({dice(1, 4), dice(1, 40), dice(13, 20), dice(13, 20)},
+                            {.kernel = dice.pair(2, 4),
+                             .num_filter = dice(1, 45) * 2 + 1,
+                             .stride = dice.pair(1, 3),
+                             .dilate = dice.pair(1, 2),
+                             .pad = dice.pair(0, 2)},
+                            "windows") >= 2);
+  }
+}
+
+TEST_CASE("depthwise convolution holds for any window", "[kernels]") {
+  Dice dice;
+  for (int trial = 0; trial < 40; ++trial) {
+    const bool whole_vectors = trial % 2 == 0;
+    const int64_t channels = whole_vectors ? 16 * dice(2, 5) : dice(32, 70);
+    CHECK(check_convolution({dice(1, 3), channels, dice(9, 24), dice(9, 24)},
+                            {.kernel = dice.pair(1, 5),
+                             .num_filter = channels,
+                             .stride = dice.pair(1, 3),
+                             .dilate = dice.pair(1, 2),
+                             .pad = dice.pair(0, 4),
+                             .num_group = channels},
+                            "depthwise") >= (whole_vectors ? 3 : 2));
+  }
+}
+
+TEST_CASE("max pooling holds for any window", "[kernels]") {
+  Dice dice;
+  for (int trial = 0; trial < 30; ++trial) {
+    // After relu there are many equal maxima.
+    const sg::Symbol graph = sg::pooling(
+        sg::relu(sg::variable("x")), {.kernel = dice.pair(2, 4), .stride = dice.pair(1, 3), .pad = dice.pair(0, 1)});
+    CHECK(check_against_float64(graph, {{"x", {dice(1, 3), dice(16, 50), dice(4, 30), dice(4, 30)}}}, "maxima") == 2);
+  }
+}
+
+TEST_CASE("matrix products hold for any size and layout", "[kernels]") {
+  const auto check = [](const sg::Shape& batch, int64_t m, int64_t k, int64_t n, sg::Dot transposes) {
+    INFO(batch << " of " << m << " x " << k << " x " << n << ", " << transposes.transpose_a << transposes.transpose_b);
+    const auto matrices = [&](int64_t rows, int64_t columns, bool transposed) {
+      sg::Shape shape = batch;
+      shape.insert(shape.end(), {transposed ? columns : rows, transposed ? rows : columns});
+      return shape;
+    };
+    const sg::ShapeMap shapes{{"a", matrices(m, k, transposes.transpose_a)},
+                              {"b", matrices(k, n, transposes.transpose_b)}};
+    return check_against_float64(sg::batch_dot(sg::variable("a"), sg::variable("b"), transposes), shapes, "panels");
+  };
+  Dice dice;
+  for (int trial = 0; trial < 80; ++trial) {
+    check({dice(1, 4)}, dice(1, 70), dice(2, 70), dice(2, 170), {trial % 2 == 0, trial % 4 < 2});
+  }
+  for (const bool transposed : {false, true}) {
+    CHECK(check({1}, 450, 1500, 301, {transposed, !transposed}) == 3);
+    CHECK(check({1}, 5000, 24, 150, {transposed, transposed}) == 3);
+    CHECK(check({1}, 9, 700, 1100, {false, transposed}) == 3);
+  }
+}
+
+TEST_CASE("bfloat16 products are as accurate as their 8 bits allow", "[bfloat16]") {
+  if (!sg::supports(sg::cpu(), sg::Precision::bfloat16)) SKIP("this processor has no bfloat16");
+  const sg::Symbol features =
+      sg::convolution(sg::variable("x"), {.kernel = {3, 3}, .num_filter = 32, .stride = {2, 2}});
+  check_against_float64(sg::fully_connected(features, {.num_hidden = 48}), {{"x", {16, 32, 9, 9}}}, "", 0x1p-6,
+                        sg::Precision::bfloat16);
+}
+
+TEST_CASE("compiled formulas give float64's results at every width of row", "[kernels]") {
+  std::vector<sg::Symbol> terms;
+  for (int i = 0; i < 14; ++i) terms.push_back(sg::variable("v" + std::to_string(i)));
+  const sg::Symbol x = sg::variable("x");
+  const sg::Symbol y = sg::broadcast_mul(sg::abs(x) - sg::maximum(x, terms[0]), sg::variable("row"));
+  const sg::Symbol z = sg::where(sg::less(x, terms[1]), -y, sg::minimum(y, 0.25)) + sg::less_equal(x, terms[2]);
+  const sg::Symbol graph =
+      sg::sum(sg::broadcast_div(z + sg::add_n(terms), sg::sqrt(sg::variable("column") + 2)), {.axis = {0}});
+  for (int64_t columns = 1; columns < 1200; columns += 1 + columns / 4) {
+    INFO(columns);
+    check_against_float64(
+        graph, {{"x", {211, columns}}, {"v0", {211, columns}}, {"row", {1, columns}}, {"column", {211, 1}}}, "");
+  }
+}
+
+}  // namespace
+}  // namespace testing
