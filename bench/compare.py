@@ -3,7 +3,7 @@
 A training step is forward, backward and SGD with momentum. The speed-up is against the fastest peer whose outputs
 agree with ours. The first run compiles every network for torch.compile, which takes many minutes.
 
-Other benchmarks, each with its own --help: --operators.
+Other benchmarks, each with its own --help: --models FOLDER, --serving GRAPH, --operators.
 """
 
 import argparse

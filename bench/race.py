@@ -156,7 +156,7 @@ class Symgraph:
         timing = json.loads(printed)
         self.result.turns_ms.append(timing["median_ms"])
         self.result.ready_ms, self.result.peak_bytes = timing["bind_ms"], peak or None
-        self.flops = timing.get("flops", 0.0)
+        self.flops = timing["flops"]
 
 
 class Peer:

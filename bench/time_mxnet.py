@@ -14,7 +14,13 @@ def load(job: Job) -> tuple[Any, dict[str, Any]]:
     mx.set_np_shape(bool(json.loads(text).get("attrs", {}).get("is_np_shape", ["int", 0])[1]))
     symbol = mx.sym.load_json(text)
     files = job.load("weights"), job.load("inputs")
-    return symbol, {name: mx.nd.array(value, dtype=value.dtype) for file in files for name, value in file.items()}
+    arrays = {name: mx.nd.array(value, dtype=value.dtype) for file in files for name, value in file.items()}
+    # Inference reads no label, but MXNet insists on the shape that it would infer.
+    if labels := {name for name in files[0] if name.endswith("_label")}:
+        inferred = symbol.infer_shape_partial(**{name: arrays[name].shape for name in arrays.keys() - labels})[0]
+        shapes = dict(zip(symbol.list_arguments(), inferred, strict=True))
+        arrays |= {name: mx.nd.zeros(shapes[name]) for name in labels if shapes[name] and min(shapes[name]) > 0}
+    return symbol, arrays
 
 
 def bind(job: Job, _variant: str) -> Step:
