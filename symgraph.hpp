@@ -30,5 +30,6 @@
 #include "symgraph/ops/sources.hpp"
 #include "symgraph/train/initializer.hpp"
 #include "symgraph/train/loader.hpp"
+#include "symgraph/train/metrics.hpp"
 #include "symgraph/train/optimizer.hpp"
 #include "symgraph/train/progress.hpp"

@@ -1,8 +1,13 @@
 #pragma once
 
+// The rules are PyTorch's. Every setting may change between steps. Except in AdamW, weight decay adds
+// `weight_decay * weight` to the gradient. Half-precision parameters are updated through a float32 copy.
+
 #include <memory>
+#include <variant>
 
 #include "symgraph/executor/executor.hpp"
+#include "symgraph/train/tuning.hpp"
 
 namespace symgraph {
 
@@ -11,45 +16,121 @@ class Updater;
 /// What an optimiser remembers between steps. It belongs to one set of parameters, so it moves but is not copied.
 class OptimizerState {
  public:
-  OptimizerState();
+  /// For the optimiser of that name.
+  explicit OptimizerState(std::string rule);
   OptimizerState(OptimizerState&&) noexcept;
   OptimizerState& operator=(OptimizerState&&) noexcept;
   ~OptimizerState();
 
- private:
-  friend Updater& updater_of(OptimizerState& state);
+  /// The updates so far, not counting skipped ones.
+  int64_t steps() const;
+  /// What the loss is multiplied by; 0 until loss scaling has been used.
+  double loss_scale() const;
+  /// The norm of the last update's gradients before clipping. Only clipping and loss scaling measure it.
+  double gradient_norm() const;
 
-  std::unique_ptr<Updater> updater_;
+  /// A copy, on the CPU, of all that is needed to resume bit for bit.
+  TensorMap tensors() const;
+  /// Takes that up again, even before the first step. Throws, and changes nothing, if it is another rule's. If it is
+  /// another model's, so does this or else the next step.
+  void restore(const TensorMap& tensors);
+
+ private:
+  friend class AnyOptimizer;
+
+  Updater& updater() const;
+
+  std::string rule_;
+  /// Made when it is first needed.
+  mutable std::unique_ptr<Updater> updater_;
 };
 
-// An optimiser's `step` updates, in place, each parameter that the executor has a gradient for. Its settings may
-// change between steps. Given inputs, it runs forward and backward too, and returns the outputs; that is faster, since
-// each gradient is used as it is computed, and it leaves the executor's gradients of parameters as they were.
-// The rules are PyTorch's, and weight decay adds `weight_decay * weight` to every gradient.
+struct Sgd;
+struct Adam;
+struct AdamW;
+struct RmsProp;
+
+/// Refers to an optimiser of any kind, which must outlive it.
+class AnyOptimizer {
+ public:
+  AnyOptimizer(Sgd& optimizer) : optimizer_(&optimizer) {}
+  AnyOptimizer(Adam& optimizer) : optimizer_(&optimizer) {}
+  AnyOptimizer(AdamW& optimizer) : optimizer_(&optimizer) {}
+  AnyOptimizer(RmsProp& optimizer) : optimizer_(&optimizer) {}
+
+  /// Updates the parameters in place, from the executor's gradients.
+  void step(Executor& net) const;
+  /// Runs forward and backward too, and returns the outputs. That is faster, since each gradient is used as it is
+  /// computed; the executor's gradients of parameters are unspecified afterwards.
+  std::vector<Tensor> step(Executor& net, const TensorMap& inputs) const;
+  /// `net.backward()`, with the loss scale as every head gradient if loss scaling is on.
+  void backward(Executor& net) const;
+
+  OptimizerState& state() const;
+  Tuning& tuning() const;
+
+ private:
+  void take_step(Executor& net, const TensorMap* inputs) const;
+
+  std::variant<Sgd*, Adam*, AdamW*, RmsProp*> optimizer_;
+};
+
+/// Gives each optimiser the `step` and `backward` that `AnyOptimizer` describes.
+template <class Optimizer>
+struct Stepping {
+  void step(Executor& net) { self().step(net); }
+  std::vector<Tensor> step(Executor& net, const TensorMap& inputs) { return self().step(net, inputs); }
+  void backward(Executor& net) { self().backward(net); }
+
+ private:
+  AnyOptimizer self() { return static_cast<Optimizer&>(*this); }
+};
 
 /// velocity = momentum * velocity + gradient; weight -= learning_rate * velocity
-struct Sgd {
+struct Sgd : Stepping<Sgd> {
   double learning_rate = 0.01;
   double momentum = 0;
   double weight_decay = 0;
-  OptimizerState state;
-
-  void step(Executor& net);
-  std::vector<Tensor> step(Executor& net, const TensorMap& inputs);
+  /// Move along gradient + momentum * velocity instead.
+  bool nesterov = false;
+  Tuning tuning;
+  OptimizerState state{"sgd"};
 };
 
 /// weight -= learning_rate * m / (sqrt(v) + epsilon), where m and v are the bias-corrected moving averages of the
 /// gradient and of its square.
-struct Adam {
+struct Adam : Stepping<Adam> {
   double learning_rate = 0.001;
   double beta1 = 0.9;
   double beta2 = 0.999;
   double epsilon = 1e-8;
   double weight_decay = 0;
-  OptimizerState state;
+  Tuning tuning;
+  OptimizerState state{"adam"};
+};
 
-  void step(Executor& net);
-  std::vector<Tensor> step(Executor& net, const TensorMap& inputs);
+/// Adam, after weight *= 1 - learning_rate * weight_decay.
+struct AdamW : Stepping<AdamW> {
+  double learning_rate = 0.001;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  double weight_decay = 0.01;
+  Tuning tuning;
+  OptimizerState state{"adamw"};
+};
+
+/// v = alpha * v + (1 - alpha) * gradient^2, and then SGD along gradient / (sqrt(v) + epsilon).
+struct RmsProp : Stepping<RmsProp> {
+  double learning_rate = 0.01;
+  double alpha = 0.99;
+  double epsilon = 1e-8;
+  double momentum = 0;
+  double weight_decay = 0;
+  /// Subtract from v the square of the gradient's moving average.
+  bool centered = false;
+  Tuning tuning;
+  OptimizerState state{"rmsprop"};
 };
 
 }  // namespace symgraph

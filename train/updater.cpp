@@ -1,124 +1,139 @@
 #include "symgraph/train/updater.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
-#include "symgraph/engine/convert.hpp"
 #include "symgraph/engine/fail.hpp"
 #include "symgraph/executor/model.hpp"
-#include "symgraph/ops/elementwise.hpp"
+#include "symgraph/train/loss_layers.hpp"
 
 namespace symgraph {
-
-/// The update of all parameters while it is being built. Its variables are called `ROLE:PARAMETER`, or for a
-/// scalar `SETTING:DTYPE`.
-struct UpdateGraph {
-  const Settings& settings;
-  TensorMap& states;
-  std::vector<std::pair<std::string, Tensor>>& scalars;
-  BindOptions options;
-  std::map<std::string, Symbol, std::less<>> setting_variables;
-  std::vector<Symbol> writes;
-
-  Symbol add_tensor(const std::string& name, const Tensor& tensor) {
-    options.parameters[name] = tensor;
-    return variable(name);
-  }
-};
-
 namespace {
 
-Symbol convert(const Symbol& value, DType from, DType to) { return from == to ? value : cast(value, to); }
+using Task = UpdateForm::Task;
 
-/// Calls `visit(name, parameter, gradient)`. Inputs may have gradients too, but they are not trained.
-template <class Visitor>
-void for_each_trained(const Executor& net, const Visitor& visit) {
-  for (const auto& [name, gradient] : net.gradients()) {
-    const auto parameter = net.parameters().find(name);
-    if (parameter != net.parameters().end()) visit(name, parameter->second, gradient);
-  }
-}
+constexpr size_t most_selections = 32;
+// The scale must neither reach 0 or infinity, from where it could not return, nor leave float32's range.
+constexpr double least_loss_scale = 0x1p-24;
+constexpr double greatest_loss_scale = 0x1p60;
 
 }  // namespace
 
-ParameterUpdate::ParameterUpdate(UpdateGraph& graph, std::string name, const Tensor& parameter, const Tensor& gradient)
-    : graph_(graph),
-      name_(std::move(name)),
-      parameter_(parameter),
-      dtype_(compute_type(parameter.dtype())),
-      variable_(graph.add_tensor("weight:" + name_, parameter)),
-      weight_(convert(variable_, parameter.dtype(), dtype_)),
-      gradient_(convert(graph.add_tensor("gradient:" + name_, gradient), gradient.dtype(), dtype_)) {}
-
-bool ParameterUpdate::has(const std::string& setting) const { return graph_.settings.contains(setting); }
-
-Symbol ParameterUpdate::setting(const std::string& name) {
-  const std::string input = fmt::format("{}:{}", name, dtype_);
-  Symbol& scalar = graph_.setting_variables[input];
-  if (!scalar.defined()) {
-    const Tensor value = Tensor::zeros({}, dtype_, parameter_.device());
-    graph_.scalars.emplace_back(name, value);
-    scalar = graph_.add_tensor(input, value);
+void Updater::step(Executor& net, const TensorMap* inputs, UpdateRule rule, const Tuning& tuning) {
+  Selection& selection = selection_for(net, tuning);
+  const Settings settings = rule.settings();
+  settings[Setting::scale] = tuning.gradient_scale;
+  settings[Setting::share] = 1 / static_cast<double>(history_.accumulated + 1);
+  settings[Setting::clip_norm] = tuning.clip_norm;
+  if (tuning.loss_scaling) {
+    // The host decides whether to update, so the phases run apart.
+    if (inputs != nullptr) {
+      net.forward(*std::exchange(inputs, nullptr), Mode::training);
+      backward(net, tuning);
+    }
+    require(std::exchange(scaled_, false), "with loss scaling, call the optimiser's backward(net) before its step");
+    settings[Setting::scale] /= history_.loss_scale;
   }
-  return scalar;
-}
+  if (inputs == nullptr) selection.require_gradients(net);
 
-Symbol ParameterUpdate::times(const std::string& setting, const Symbol& value) {
-  return broadcast_mul(value, this->setting(setting));
-}
-
-Symbol ParameterUpdate::state(const std::string& name) {
-  const std::string key = fmt::format("{}:{}", name, name_);
-  if (!graph_.states.contains(key))
-    graph_.states[key] = Tensor::full(parameter_.shape(), 0, dtype_, parameter_.device());
-  return graph_.add_tensor(key, graph_.states[key]);
-}
-
-Symbol ParameterUpdate::store(const Symbol& state, const Symbol& value) {
-  graph_.writes.push_back(assign(state, value));
-  return value;
-}
-
-void ParameterUpdate::store_weight(const Symbol& value) {
-  store(variable_, convert(value, dtype_, parameter_.dtype()));
-}
-
-void Updater::step(Executor& net, const TensorMap* inputs, UpdateRule rule, const Settings& settings) {
-  Signature signature{rule};
-  for (const auto& [name, value] : settings) signature.settings.push_back(name);
-  for_each_trained(net, [&](const std::string& name, const Tensor& parameter, const Tensor& gradient) {
-    require(inputs != nullptr || gradient.version() > 0,
-            "\"{}\" has no gradient yet: call backward before the optimiser's step", name);
-    signature.memory.insert(signature.memory.end(), {parameter.data(), gradient.data()});
-  });
-  require(!signature.memory.empty(), "the executor has no gradients of parameters; bind it with `.train = true`");
-
-  if (!executor_ || signature != signature_) {
-    executor_.reset();
-    scalars_.clear();
-    executor_ = bind_update(net, rule, settings);
-    signature_ = std::move(signature);
+  if (history_.accumulated + 1 < tuning.accumulation) {
+    run(selection, {Task::accumulate}, rule, net, inputs);
+    ++history_.accumulated;
+    return;
   }
-  for (const auto& [name, scalar] : scalars_) scalar.fill(settings.at(name));
+  UpdateForm form{Task::update,
+                  history_.accumulated > 0,
+                  tuning.clip_norm > 0,
+                  settings[Setting::decay] != 0,
+                  settings[Setting::momentum] != 0,
+                  rule.new_weight};
+  if (tuning.loss_scaling) {
+    run(selection, {Task::measure, form.accumulated}, rule, net, nullptr);
+    if (!adapt_loss_scale(*tuning.loss_scaling)) {
+      if (std::exchange(history_.accumulated, 0) > 0) selection.clear_accumulators();
+      return;
+    }
+    // The norm is known already.
+    if (std::exchange(form.clips, false))
+      settings[Setting::share] *= std::min(1.0, tuning.clip_norm / (gradient_norm() + clip_epsilon));
+  }
+  run(selection, form, rule, net, inputs);
+  for (const TrainedParameter& trained : selection.parameters()) ++trained.history->steps;
+  ++history_.steps;
+  history_.accumulated = 0;
+}
+
+void Updater::run(Selection& selection, const UpdateForm& form, const UpdateRule& rule, Executor& net,
+                  const TensorMap* inputs) {
+  Executor& update = selection.graph(form, norm_, net.options());
+  for (size_t row = 0; const TrainedParameter& trained : selection.parameters()) {
+    const Settings settings = selection.table()[row++];
+    std::ranges::copy(rule.values, settings.values.begin());
+    settings[Setting::rate] *= trained.rate;
+    settings[Setting::decay] *= trained.decay;
+    if (rule.adapt != nullptr) rule.adapt(settings, trained.history->steps + 1);
+  }
+  selection.table().publish();
   if (inputs != nullptr) {
-    whole_step(net, *inputs, *executor_);
+    whole_step(net, *inputs, update);
   } else {
-    executor_->forward({}, Mode::training);
+    update.forward({}, Mode::training);
   }
-  ++steps_;
 }
 
-Executor Updater::bind_update(const Executor& net, UpdateRule rule, const Settings& settings) {
-  const BindOptions& options = net.options();
-  UpdateGraph graph{
-      settings, states_, scalars_, {.device = options.device, .threads = options.threads, .passes = options.passes}};
-  for_each_trained(net, [&](const std::string& name, const Tensor& parameter, const Tensor& gradient) {
-    const Tensor& first_seen = parameters_.emplace(name, parameter).first->second;
-    require(first_seen.data() == parameter.data() && first_seen.type() == parameter.type(),
-            "this optimiser has trained another tensor called \"{}\"; give each model an optimiser of its own", name);
-    ParameterUpdate update(graph, name, parameter, gradient);
-    update.store_weight(rule(update));
-  });
-  return symgraph::bind(group(graph.writes), std::move(graph.options));
+void Updater::backward(Executor& net, const Tuning& tuning) {
+  std::vector<Tensor> heads;
+  if (tuning.loss_scaling) {
+    if (!scalable_.is(net.graph())) require_head_gradients(net.graph());
+    scalable_ = net.graph();
+    if (history_.loss_scale == 0) history_.loss_scale = tuning.loss_scaling->initial;
+    for (const Tensor& output : net.outputs()) {
+      const bool is_loss = output.defined() && is_floating(output.dtype());
+      heads.push_back(is_loss ? Tensor::full(output.shape(), history_.loss_scale, output.dtype()) : Tensor());
+    }
+  }
+  net.backward(heads);
+  scaled_ = tuning.loss_scaling.has_value();
+}
+
+bool Updater::adapt_loss_scale(const LossScaling& scaling) {
+  const bool finite = std::isfinite(gradient_norm());
+  if (!finite || ++history_.steps_at_this_scale >= scaling.growth_interval) {
+    history_.loss_scale = std::clamp(history_.loss_scale * (finite ? 2 : 0.5), least_loss_scale, greatest_loss_scale);
+    history_.steps_at_this_scale = 0;
+  }
+  return finite;
+}
+
+Selection& Updater::selection_for(const Executor& net, const Tuning& tuning) {
+  const auto found = std::ranges::find_if(selections_, [&](Selection& known) { return known.adapt_to(net, tuning); });
+  if (found != selections_.end() && found == selections_.begin()) return *found;
+
+  std::list<Selection> made;
+  const Selection& chosen = found != selections_.end() ? *found : made.emplace_back(net, tuning, history_);
+  require(history_.accumulated == 0 || selections_.empty() || chosen.trains_as(selections_.front()),
+          "the steps of one accumulated update must train the same parameters");
+  if (made.empty()) {
+    selections_.splice(selections_.begin(), selections_, found);
+  } else {
+    selections_.splice(selections_.begin(), made);
+  }
+  if (selections_.size() > most_selections) selections_.pop_back();
+  if (!norm_.defined()) norm_ = Tensor::full({}, 0, DType::float64, net.options().device);
+  return selections_.front();
+}
+
+void Updater::restore(History history) {
+  // The parameters that steps have met show at once whether the state is this model's.
+  for (const auto& [name, known] : history_.parameters) {
+    const auto restored = history.parameters.find(name);
+    if (restored != history.parameters.end() && known.parameter.defined())
+      restored->second.check_suits(name, known.parameter);
+  }
+  selections_.clear();
+  history_ = std::move(history);
+  scaled_ = false;
 }
 
 }  // namespace symgraph

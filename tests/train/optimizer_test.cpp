@@ -3,7 +3,8 @@
 #include <catch2/matchers/catch_matchers_floating_point.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
-#include <symgraph/symgraph.hpp>
+
+#include "tests/train/fed_gradients.hpp"
 
 namespace symgraph {
 namespace {
@@ -13,25 +14,11 @@ using Catch::Matchers::WithinAbs;
 
 constexpr int steps = 50;
 
-/// The graph w * x, whose gradient is whatever is fed as x.
-Executor fed_gradients(const Tensor& weight) {
-  return symgraph::bind(variable("w") * variable("x"),
-                        {.inputs = {{"x", weight.shape()}}, .parameters = {{"w", weight}}, .train = true});
-}
-
-template <class Optimizer>
-void feed(Executor& net, Optimizer& optimizer, const Tensor& gradient) {
-  net.forward({{"x", gradient}});
-  net.backward();
-  optimizer.step(net);
-}
-
-double gradient_at(int step, int64_t element) { return std::sin(1.7 * step + 0.3 * static_cast<double>(element)); }
-
 /// Runs the optimiser, whose settings `schedule(step)` changes, and a plain loop of `rule(step, element, weight)`.
 template <class Optimizer, class Schedule, class Rule>
 void check_follows(Optimizer& optimizer, DType dtype, const Schedule& schedule, const Rule& rule) {
   const Tensor weight = Tensor::full({3, 7}, 0.5, dtype);
+  const bool whole = GENERATE(false, true);
   Executor net = fed_gradients(weight);
   std::vector<double> expected(weight.elements(), 0.5);
   for (int step = 1; step <= steps; ++step) {
@@ -41,7 +28,7 @@ void check_follows(Optimizer& optimizer, DType dtype, const Schedule& schedule, 
       gradient.push_back(gradient_at(step, i));
       rule(step, i, expected[i]);
     }
-    feed(net, optimizer, Tensor::from(weight.shape(), gradient));
+    feed(net, optimizer, Tensor::from(weight.shape(), gradient), whole);
   }
   const std::vector<double> actual = weight.to_vector<double>();
   for (size_t i = 0; i < actual.size(); ++i) {
@@ -51,15 +38,16 @@ void check_follows(Optimizer& optimizer, DType dtype, const Schedule& schedule, 
 
 TEST_CASE("SGD follows its rule while its settings change", "[train]") {
   const DType dtype = GENERATE(DType::float32, DType::float64);
-  Sgd sgd{.momentum = GENERATE(0.0, 0.9)};
+  Sgd sgd{.momentum = GENERATE(0.0, 0.9), .nesterov = GENERATE(false, true)};
   std::map<int64_t, double> velocity;
   const auto schedule = [&](int step) {
     sgd.learning_rate = 0.1 / step;
     sgd.weight_decay = step > steps / 2 ? 0.05 : 0;
   };
   check_follows(sgd, dtype, schedule, [&](int step, int64_t i, double& weight) {
-    velocity[i] = sgd.momentum * velocity[i] + gradient_at(step, i) + sgd.weight_decay * weight;
-    weight -= sgd.learning_rate * velocity[i];
+    const double gradient = gradient_at(step, i) + sgd.weight_decay * weight;
+    velocity[i] = sgd.momentum * velocity[i] + gradient;
+    weight -= sgd.learning_rate * (sgd.nesterov ? gradient + sgd.momentum * velocity[i] : velocity[i]);
   });
 }
 
@@ -76,6 +64,93 @@ TEST_CASE("Adam follows its rule while its rate changes", "[train]") {
     const double root = std::sqrt(mean_square[i] / (1 - std::pow(0.999, step)));
     weight -= adam.learning_rate * mean[i] / (1 - std::pow(0.8, step)) / (root + 0.01);
   });
+}
+
+TEST_CASE("AdamW decays apart from the gradient, at the scheduled rate", "[train]") {
+  AdamW adamw{.learning_rate = 0.05, .weight_decay = GENERATE(0.0, 0.3), .tuning = {.schedule = StepDecay{20, 0.5}}};
+  std::map<int64_t, double> mean;
+  std::map<int64_t, double> mean_square;
+  const auto rule = [&](int step, int64_t i, double& weight) {
+    const double rate = step <= 20 ? 0.05 : (step <= 40 ? 0.025 : 0.0125);
+    const double gradient = gradient_at(step, i);
+    mean[i] = 0.9 * mean[i] + 0.1 * gradient;
+    mean_square[i] = 0.999 * mean_square[i] + 0.001 * gradient * gradient;
+    weight *= 1 - rate * adamw.weight_decay;
+    weight -=
+        rate * mean[i] / (1 - std::pow(0.9, step)) / (std::sqrt(mean_square[i] / (1 - std::pow(0.999, step))) + 1e-8);
+  };
+  check_follows(adamw, GENERATE(DType::float32, DType::float64), [](int) {}, rule);
+}
+
+TEST_CASE("RMSProp follows its rule", "[train]") {
+  RmsProp rmsprop{.alpha = 0.9, .momentum = GENERATE(0.0, 0.5), .weight_decay = 0.1, .centered = GENERATE(false, true)};
+  std::map<int64_t, double> mean;
+  std::map<int64_t, double> mean_square;
+  std::map<int64_t, double> velocity;
+  const auto rule = [&](int step, int64_t i, double& weight) {
+    const double gradient = gradient_at(step, i) + 0.1 * weight;
+    if (rmsprop.centered) mean[i] = 0.9 * mean[i] + 0.1 * gradient;
+    mean_square[i] = 0.9 * mean_square[i] + 0.1 * gradient * gradient;
+    velocity[i] = rmsprop.momentum * velocity[i] + gradient / (std::sqrt(mean_square[i] - mean[i] * mean[i]) + 1e-8);
+    weight -= 0.01 * velocity[i];
+  };
+  check_follows(rmsprop, GENERATE(DType::float32, DType::float64), [](int) {}, rule);
+}
+
+/// A run through every kind of state: it is interrupted within an accumulation, after the loss scale has changed.
+template <class Optimizer>
+void check_resumes(const std::function<Optimizer()>& make) {
+  const auto train = [](Optimizer& optimizer, const Tensor& weight, int first, int last) {
+    optimizer.tuning = {.schedule = CosineDecay{20}, .accumulation = 3, .loss_scaling = LossScaling{4, 2}};
+    Executor net = fed_gradients(weight);
+    for (int step = first; step < last; ++step)
+      feed(net, optimizer, Tensor::from({2}, {gradient_at(step, 0), gradient_at(step, 1)}), true);
+  };
+  const Tensor weight = Tensor::full({2}, 0.5, DType::float16);
+  Optimizer uninterrupted = make();
+  train(uninterrupted, weight, 0, 11);
+  const TensorMap saved = uninterrupted.state.tensors();
+  const Tensor resumed_weight = weight.clone();
+  train(uninterrupted, weight, 11, 30);
+
+  Optimizer resumed = make();
+  resumed.state.restore(saved);
+  CHECK(resumed.state.steps() == 3);
+  train(resumed, resumed_weight, 11, 30);
+  CHECK(resumed_weight.to_vector<double>() == weight.to_vector<double>());
+  const TensorMap state = resumed.state.tensors();
+  for (const auto& [name, tensor] : uninterrupted.state.tensors()) {
+    CAPTURE(name);
+    CHECK(state.at(name).template to_vector<double>() == tensor.template to_vector<double>());
+  }
+}
+
+TEST_CASE("A restored optimiser goes on bit for bit", "[train]") {
+  check_resumes<Sgd>([] { return Sgd{.momentum = 0.9}; });
+  check_resumes<AdamW>([] { return AdamW{}; });
+  check_resumes<RmsProp>([] { return RmsProp{.momentum = 0.5, .centered = true}; });
+}
+
+TEST_CASE("The state of another rule or model is refused", "[train]") {
+  Executor net = fed_gradients(Tensor::full({2}, 1));
+  Adam adam;
+  feed(net, adam, Tensor::full({2}, 1));
+  TensorMap saved = adam.state.tensors();
+  CHECK_THROWS_WITH(Sgd().state.restore(saved), ContainsSubstring("that of adam"));
+  CHECK_THROWS_WITH(adam.state.restore(net.parameters()), ContainsSubstring("not an optimiser's state"));
+
+  Adam other;
+  other.state.restore(saved);
+  Executor wider = fed_gradients(Tensor::full({3}, 1));
+  CHECK_THROWS_WITH(feed(wider, other, Tensor::full({3}, 1)), ContainsSubstring("another model's"));
+  Executor renamed = symgraph::bind(relu(variable("v")), {.parameters = {{"v", Tensor::full({2}, 1)}}, .train = true});
+  CHECK_THROWS_WITH(other.step(renamed, {}), ContainsSubstring("another model's"));
+
+  saved["mean:w"] = Tensor::zeros({3});
+  CHECK_THROWS_WITH(adam.state.restore(saved), ContainsSubstring("another model's"));
+  saved["steps"].fill(-1);
+  CHECK_THROWS_WITH(adam.state.restore(saved), ContainsSubstring("cannot be -1"));
+  CHECK(adam.state.steps() == 1);
 }
 
 TEST_CASE("Scalar and half-precision parameters are updated", "[train]") {
@@ -122,6 +197,9 @@ TEST_CASE("An optimiser refuses misuse", "[train]") {
   Executor net = fed_gradients(weight);
   CHECK_THROWS_WITH(Sgd().step(net), ContainsSubstring("call backward"));
   CHECK_THROWS_WITH(Sgd{.learning_rate = NAN}.step(net), ContainsSubstring("learning_rate"));
+  CHECK_THROWS_WITH(Sgd{.tuning = {.accumulation = 0}}.step(net), ContainsSubstring("accumulation"));
+  CHECK_THROWS_WITH(Sgd{.tuning = {.only = {"v*"}}}.step(net), ContainsSubstring("matches no parameter"));
+  CHECK_THROWS_WITH((Sgd{.tuning = {.parameters = {{"w", 0}}}}.step(net)), ContainsSubstring("nothing to train"));
   CHECK_THROWS_WITH(Adam{.beta2 = 1}.step(net), ContainsSubstring("beta2"));
   Executor frozen = symgraph::bind(relu(variable("w")), {.parameters = {{"w", weight}}});
   CHECK_THROWS_WITH(Sgd().step(frozen), ContainsSubstring(".train = true"));

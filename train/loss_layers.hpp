@@ -1,0 +1,13 @@
+#pragma once
+
+#include "symgraph/graph/symbol.hpp"
+
+namespace symgraph {
+
+/// Whether a node is one of MXNet's loss layers, which make their own gradient.
+bool ignores_head_gradient(const Symbol& node);
+
+/// Throws if a gradient of the graph would not be proportional to the head gradients.
+void require_head_gradients(const Symbol& graph);
+
+}  // namespace symgraph
