@@ -5,6 +5,7 @@
 #include "symgraph/autograd/grad.hpp"
 #include "symgraph/engine/peak.hpp"
 #include "symgraph/engine/tensor.hpp"
+#include "symgraph/executor/evaluate.hpp"
 #include "symgraph/executor/executor.hpp"
 #include "symgraph/executor/gradient_check.hpp"
 #include "symgraph/graph/infer.hpp"

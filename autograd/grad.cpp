@@ -1,6 +1,7 @@
 #include "symgraph/autograd/grad.hpp"
 
 #include "symgraph/autograd/differentiate.hpp"
+#include "symgraph/graph/node.hpp"
 #include "symgraph/ops/core/core.hpp"
 
 namespace symgraph {
@@ -63,9 +64,18 @@ Symbol grad(const Symbol& outputs, const std::vector<Symbol>& inputs, const std:
   return make(op, std::move(all), name);
 }
 
+Symbol probe(const Symbol& graph, std::string_view value) {
+  const Symbol inner = graph.internals()[value];
+  const std::string name(value);
+  return group({graph, stop_gradient(inner, name + "_value"), stop_gradient(grad(graph, {inner}), name + "_gradient")});
+}
+
+bool is_grad(const Node& node) { return node.op && node.op->name() == Gradient::name; }
+
 void add_gradient_ops(Registry& ops) {
   ops.begin_family("Autograd");
   ops.add<Gradient>();
+  add_custom_gradient_ops(ops);
 }
 
 }  // namespace symgraph

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "symgraph/graph/symbol.hpp"
@@ -11,5 +12,15 @@ namespace symgraph {
 /// it can be saved, bound and differentiated again.
 Symbol grad(const Symbol& outputs, const std::vector<Symbol>& inputs, const std::vector<Symbol>& head_gradients = {},
             Name name = {});
+
+/// `output`, with a gradient of your own in place of that of the operators behind it. `gradient` is called once, here.
+/// From a symbol for the output's gradient it builds one for each of `inputs`, and may use them and `output`.
+Symbol custom_gradient(const Symbol& output, const std::vector<Symbol>& inputs,
+                       const std::function<std::vector<Symbol>(const Symbol& output_gradient)>& gradient,
+                       Name name = {});
+
+/// The graph with two more outputs, which do not affect training: an inner value, by its name among `internals()`, and
+/// its gradient for head gradients of ones.
+Symbol probe(const Symbol& graph, std::string_view value);
 
 }  // namespace symgraph

@@ -88,6 +88,8 @@ void add_engine_options(CLI::App& parser, BindOptions& engine) {
                                         "What products round their operands to (default: f32)")
       ->check(CLI::IsMember({"f32", "bf16"}));
   group.add_flag("--tf32", engine.tf32, "Let a GPU round the operands of float32 products to 10 bits");
+  group.add_flag("--recompute", engine.recompute, "Save memory in training by computing values again");
+  group.add_flag("--check-finite", engine.check_finite, "Name the first node that gives NaN or infinity");
   const auto set_seed = [&](const std::string& text) { engine.seed = parse_seed(text); };
   group.add_option_function<std::string>("--seed", set_seed, "Seeds everything random (default: 0)")->type_name("N");
   group.add_flag_callback("--no-optimize", [&] { engine.passes = Passes::none(); }, "Switch off every optimising pass");

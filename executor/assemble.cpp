@@ -23,6 +23,17 @@ std::string summarize(const Formula& formula) {
   return (formula.reduction() != nullptr ? "reduce " : "map ") + text;
 }
 
+void mark_complete_gradients(Plan& plan) {
+  std::vector<bool> seen(plan.slots.size());
+  for (auto launch = plan.backward.launches.rbegin(); launch != plan.backward.launches.rend(); ++launch) {
+    for (const auto [slot, offset] : launch->operands) {
+      if (slot < 0 || seen[slot] || plan.slots[slot].kind != Slot::Kind::gradient) continue;
+      seen[slot] = true;
+      launch->completes.push_back(plan.slots[slot].index);
+    }
+  }
+}
+
 }  // namespace
 
 void prepare_kernels(Program& program) {
@@ -63,6 +74,7 @@ Plan assemble(Lowered lowered, const MemoryPlan& memory) {
     for (const View& read : step.reads()) add_operand(read, false);
     for (const View& write : step.writes()) add_operand(write, true);
   }
+  mark_complete_gradients(plan);
   static std::atomic<uintptr_t> recordings = 0;
   for (size_t phase = 0; phase < sequences.size(); ++phase) {
     const auto waits = [](const Launch& launch) { return launch.kernel.waits; };

@@ -2,6 +2,7 @@
 
 #include "symgraph/executor/compile.hpp"
 
+#include "symgraph/autograd/checks.hpp"
 #include "symgraph/autograd/differentiate.hpp"
 #include "symgraph/executor/absorb.hpp"
 #include "symgraph/executor/assemble.hpp"
@@ -9,6 +10,7 @@
 #include "symgraph/executor/deliver.hpp"
 #include "symgraph/executor/fuse.hpp"
 #include "symgraph/executor/prune.hpp"
+#include "symgraph/executor/recompute.hpp"
 #include "symgraph/executor/rematerialize.hpp"
 #include "symgraph/executor/simplify.hpp"
 #include "symgraph/graph/expansion.hpp"
@@ -22,10 +24,13 @@ using Kind = Slot::Kind;
 
 class Compiler {
  public:
-  Compiler(const Model& model, Mode mode) : model_(&model), training_(mode == Mode::training) {}
+  Compiler(const Model& model, const Roots& roots, Mode mode) : model_(&model), training_(mode == Mode::training) {
+    if (model.indices.contains(Model::node_keys)) node_keys_ = roots.variables[model.find(Model::node_keys)];
+  }
 
   /// Expands what has no gradient of its own, so that the backward pass shares the expansion's values.
   void expand_for_gradient(Roots& roots) const {
+    if (model_->options.check_finite) roots.rewrite(with_finite_checks);
     roots.rewrite([&](std::span<const Symbol> all) {
       return expand_graph(all, training_, [](const Node& node) {
         return !node.op->abilities().gradient && !node.op->abilities().kernel;
@@ -88,7 +93,7 @@ class Compiler {
     });
     if (passes.simplify) rewrite("simplify", simplify);
 
-    Lowered lowered = lower(results_, [&](const Node& node) { return leaf_of(node); }, *model_->backend,
+    Lowered lowered = lower(results_, node_keys_, [&](const Node& node) { return leaf_of(node); }, *model_->backend,
                             {training_, passes.fuse, passes.precompute && !training_});
     prune(lowered);
     trace("lower", lowered.program);
@@ -100,6 +105,7 @@ class Compiler {
     };
     optimize(passes.fuse, "fuse", [](Lowered& steps) { fuse(steps.program); });
     optimize(passes.rematerialize && training_, "rematerialize", rematerialize);
+    optimize(model_->options.recompute && training_, "recompute", recompute);
     optimize(passes.fuse, "absorb", absorb_epilogues);
     deliver(lowered);
     std::vector<Plan::PackedValue> packed = share_precomputed(lowered, model_->packed);
@@ -203,6 +209,7 @@ class Compiler {
 
   const Model* model_;
   bool training_;
+  Symbol node_keys_;
   std::vector<Result> results_;
   std::unordered_map<const Node*, std::pair<Symbol, Leaf>> leaves_;
 };
@@ -210,7 +217,7 @@ class Compiler {
 }  // namespace
 
 Plan compile_graph(const Model& model, Roots roots, Goal goal) {
-  Compiler compiler(model, goal.mode);
+  Compiler compiler(model, roots, goal.mode);
   compiler.expand_for_gradient(roots);
   for (size_t i = 0; i < roots.outputs.size(); ++i) compiler.want(roots.outputs[i], Kind::output, i);
   if (goal.trains()) {
@@ -224,7 +231,7 @@ Plan compile_graph(const Model& model, Roots roots, Goal goal) {
 }
 
 Plan compile_carried(const Model& model, const Roots& roots, size_t first, Mode mode) {
-  Compiler compiler(model, mode);
+  Compiler compiler(model, roots, mode);
   Roots typed{.carried = roots.carried};
   compiler.expand_for_gradient(typed);
   for (size_t i = first; i < typed.carried.size(); ++i) compiler.want(typed.carried[i], Kind::carried, i);

@@ -37,7 +37,7 @@ class Executor::State {
     const Goal goal{mode, update != nullptr ? &update->shared->model : nullptr};
     std::shared_ptr<const Stage> stage = shared->stages.first(goal, slots.set_inputs(inputs));
     // Each mode counts its own steps, so that predicting in between does not change the training masks.
-    int64_t& step = mode == Mode::training ? training_steps_ : inference_steps_;
+    int64_t& step = mode == Mode::training ? training_steps : inference_steps_;
     const auto seed = static_cast<int64_t>(shared->model.options.seed);
     slots.set_random_key(
         symgraph_kernel::op_random_bits(symgraph_kernel::op_random_bits<int64_t>(seed, static_cast<int>(mode)), step));
@@ -59,8 +59,21 @@ class Executor::State {
             "backward must follow a forward pass in training mode, and can do so once: it uses up the saved values");
     slots.set_head_gradients(head_gradients);
     runner.backward(std::exchange(awaiting_backward_, nullptr)->plan, supply());
+    if (observer != nullptr) observer->finish();
   }
 
+  void observe(GradientObserver* next) {
+    observer = next;
+    runner.on_gradient = nullptr;
+    if (observer == nullptr) return;
+    runner.on_gradient = [this](int variable) {
+      const std::string& name = shared->model.variables[variable].name;
+      observer->ready(name, slots.gradients().at(name));
+    };
+  }
+
+  GradientObserver* observer = nullptr;
+  int64_t training_steps = 0;
   std::shared_ptr<Shared> shared;
   Slots slots;
   Runner runner;
@@ -76,7 +89,6 @@ class Executor::State {
   std::shared_ptr<const Stage> awaiting_backward_;
   /// During a whole step.
   State* update_ = nullptr;
-  int64_t training_steps_ = 0;
   int64_t inference_steps_ = 0;
 };
 
@@ -95,6 +107,15 @@ std::vector<Tensor> Executor::forward(const TensorMap& inputs, Mode mode) {
 }
 
 void Executor::backward(const std::vector<Tensor>& head_gradients) { state_->backward(head_gradients); }
+
+void Executor::observe_gradients(GradientObserver* observer) { state_->observe(observer); }
+
+int64_t Executor::training_steps() const { return state_->training_steps; }
+
+void Executor::set_training_steps(int64_t steps) {
+  require(steps >= 0, "an executor cannot have taken {} steps", steps);
+  state_->training_steps = steps;
+}
 
 void Executor::write_output_to(size_t index, Tensor destination) {
   state_->slots.lend_output(index, std::move(destination));
@@ -128,8 +149,10 @@ std::vector<LaunchProfile> Executor::profile(const std::function<void()>& step) 
 }
 
 void whole_step(Executor& net, const TensorMap& inputs, Executor& update) {
-  net.state_->forward(inputs, Mode::training, update.state_.get());
+  const bool joins = net.state_->observer == nullptr;
+  net.state_->forward(inputs, Mode::training, joins ? update.state_.get() : nullptr);
   net.backward();
+  if (!joins) update.forward({}, Mode::training);
 }
 
 bool supports(Device device, Precision precision) {

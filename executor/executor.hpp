@@ -69,6 +69,21 @@ struct BindOptions {
   /// Called with the name of each pass and the text of what it produced, whenever a plan is made.
   std::function<void(std::string_view pass, const std::string& result)> trace;
   Precision precision = Precision::float32;
+  /// Keep only a few of the values that `backward` needs, and compute the others again. It costs time and saves memory.
+  bool recompute = false;
+  /// Throw an error that names the first node whose result or gradient is NaN or infinite. It is slow.
+  bool check_finite = false;
+};
+
+/// Is told of each gradient as soon as `backward` has completed it, as data-parallel training needs.
+class GradientObserver {
+ public:
+  virtual ~GradientObserver() = default;
+
+  /// The tensor may be changed until `finish` returns. Executors with equal plans call this in the same order.
+  virtual void ready(const std::string& name, const Tensor& gradient) = 0;
+  /// Called after the last gradient.
+  virtual void finish() = 0;
 };
 
 /// One kernel launch of a step.
@@ -101,6 +116,13 @@ class Executor {
   /// Computes the requested gradients, once per training `forward`. There is a head gradient for each output, or none;
   /// an absent or undefined one means ones.
   void backward(const std::vector<Tensor>& head_gradients = {});
+
+  /// The observer must outlive its use; null ends it. An optimiser's whole step then runs as three parts.
+  void observe_gradients(GradientObserver* observer);
+
+  /// How many training passes have run. With the seed, that is all the state behind their random numbers.
+  int64_t training_steps() const;
+  void set_training_steps(int64_t steps);
 
   /// Makes `forward` write an output straight into `destination`. An undefined tensor ends that.
   void write_output_to(size_t index, Tensor destination);

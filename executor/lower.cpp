@@ -13,8 +13,9 @@ namespace {
 
 class Lowering {
  public:
-  Lowering(const std::function<Leaf(const Node&)>& leaf_of, const Backend& backend, Program::Options options)
-      : leaf_of_(&leaf_of), lowered_{Program(backend, options)} {}
+  Lowering(Symbol node_keys, const std::function<Leaf(const Node&)>& leaf_of, const Backend& backend,
+           Program::Options options)
+      : node_keys_(std::move(node_keys)), leaf_of_(&leaf_of), lowered_{Program(backend, options)} {}
 
   void deliver(const Result& result) {
     Program& program = lowered_.program;
@@ -80,6 +81,12 @@ class Lowering {
     return views;
   }
 
+  View random_key(const Node& node) {
+    if (!node_keys_.defined()) return external({Slot::Kind::random_key}, {{}, DType::int64});
+    const View keys = external((*leaf_of_)(node_keys_.node()), node_keys_.type());
+    return {keys.buffer, keys.dtype, {}, {}, std::min(node.number, keys.elements() - 1)};
+  }
+
   std::vector<View> lower_node(const Node& node) {
     Program& program = lowered_.program;
     if (node.is_variable()) return {external((*leaf_of_)(node), node.types[0])};
@@ -89,8 +96,7 @@ class Lowering {
       return outputs;
     }
     attribute_to(node);
-    const View key = external({Slot::Kind::random_key}, {{}, DType::int64});
-    outputs = node.op->prepare(Binder(node, lowered_views(node.inputs), program, key));
+    outputs = node.op->prepare(Binder(node, lowered_views(node.inputs), program, random_key(node)));
     if (outputs.empty()) {
       require(node.op->abilities().expansion, "it has no kernel for {} on {}", node.types[0],
               program.backend().device());
@@ -104,6 +110,7 @@ class Lowering {
     return outputs;
   }
 
+  Symbol node_keys_;
   const std::function<Leaf(const Node&)>* leaf_of_;
   Lowered lowered_;
   std::unordered_map<const Node*, Done> done_;
@@ -116,9 +123,9 @@ class Lowering {
 
 }  // namespace
 
-Lowered lower(std::span<const Result> results, const std::function<Leaf(const Node&)>& leaf_of, const Backend& backend,
-              Program::Options options) {
-  Lowering lowering(leaf_of, backend, options);
+Lowered lower(std::span<const Result> results, const Symbol& node_keys, const std::function<Leaf(const Node&)>& leaf_of,
+              const Backend& backend, Program::Options options) {
+  Lowering lowering(node_keys, leaf_of, backend, options);
   for (const Result& result : results) lowering.deliver(result);
   Lowered lowered = lowering.finish();
   std::ranges::stable_sort(lowered.program.steps, {}, &Step::phase);

@@ -40,8 +40,8 @@ struct Lowered {
 
 /// Has each node's operator append its steps, and expands those whose kernel is declined. Layouts are settled here:
 /// each kernel chooses that of its result, and copies an operand only if it cannot use it as it lies.
-/// Forward results must come first.
-Lowered lower(std::span<const Result> results, const std::function<Leaf(const Node&)>& leaf_of, const Backend& backend,
-              Program::Options options);
+/// Forward results must come first. `node_keys` may be undefined; see `Model::node_keys`.
+Lowered lower(std::span<const Result> results, const Symbol& node_keys, const std::function<Leaf(const Node&)>& leaf_of,
+              const Backend& backend, Program::Options options);
 
 }  // namespace symgraph

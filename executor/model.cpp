@@ -35,9 +35,11 @@ Roots thread_states(const Symbol& graph, const std::vector<VariableUse>& variabl
 }
 
 /// The given tensor of a variable that is not an input, or null.
-const Tensor* given_value(const BindOptions& options, const std::string& name) {
+const Tensor* given_value(const BindOptions& options, const Node& variable) {
+  const std::string& name = variable.name;
+  if (options.inputs.contains(name)) return nullptr;
   const auto found = options.parameters.find(name);
-  if (found == options.parameters.end() || options.inputs.contains(name)) return nullptr;
+  if (found == options.parameters.end()) return variable.value.defined() ? &variable.value : nullptr;
   require(found->second.defined(), "the parameter \"{}\" is an undefined Tensor", name);
   return &found->second;
 }
@@ -45,7 +47,7 @@ const Tensor* given_value(const BindOptions& options, const std::string& name) {
 Known known_from(const BindOptions& options, const std::vector<VariableUse>& variables) {
   Known known{options.inputs, options.dtypes};
   for (const VariableUse& use : variables) {
-    const Tensor* given = given_value(options, use.variable.name());
+    const Tensor* given = given_value(options, use.variable.node());
     if (given == nullptr) continue;
     known.shapes.emplace(use.variable.name(), given->shape());
     known.dtypes.emplace(use.variable.name(), given->dtype());
@@ -55,7 +57,7 @@ Known known_from(const BindOptions& options, const std::vector<VariableUse>& var
 
 BoundVariable bind_variable(const VariableUse& use, const Inferred& inferred, const BindOptions& options) {
   BoundVariable bound{use.variable.name(), {inferred.shape.value_or(Shape()), inferred.dtype.value_or(DType::float32)}};
-  const Tensor* given = given_value(options, bound.name);
+  const Tensor* given = given_value(options, use.variable.node());
   bound.is_input = options.inputs.contains(bound.name) || (use.role == Port::Role::label && given == nullptr);
   bound.made = !bound.is_input && given == nullptr;
   if (given != nullptr) bound.value = given->to(bound.type.dtype).to(options.device);

@@ -45,6 +45,8 @@ struct Launch {
   Address scratch;
   int origin = 0;
   double bytes = 0;
+  /// The variables whose gradients no later launch touches.
+  std::vector<int> completes;
 };
 
 /// The launches of one phase, and the slots that they touch.

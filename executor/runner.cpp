@@ -57,9 +57,14 @@ void Runner::locate_slots(const Plan& plan, const Sequence& sequence, const Supp
 void Runner::run(const Plan& plan, const Sequence& sequence, const Supply& supply) {
   locate_slots(plan, sequence, supply);
   const auto launches = [&] {
-    for (const Launch& launch : sequence.launches) start(plan, launch, &sequence == &plan.backward);
+    for (const Launch& launch : sequence.launches) {
+      start(plan, launch, &sequence == &plan.backward);
+      if (!on_gradient || launch.completes.empty()) continue;
+      stream_->synchronize();
+      for (const int variable : launch.completes) on_gradient(variable);
+    }
   };
-  if (sequence.recording == 0 || profile != nullptr) {
+  if (sequence.recording == 0 || profile != nullptr || on_gradient) {
     stream_->submit(std::ref(launches));
     return;
   }

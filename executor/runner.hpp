@@ -26,6 +26,8 @@ class Runner {
 
   /// While this is set, each launch is timed and added to it.
   std::vector<LaunchProfile>* profile = nullptr;
+  /// While this is set, it is called with each variable whose gradient is complete.
+  std::function<void(int variable)> on_gradient;
 
  private:
   void refresh_packed(const Plan& plan, const Supply& supply);

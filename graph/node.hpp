@@ -5,12 +5,26 @@
 #include <string>
 #include <vector>
 
+#include "symgraph/engine/tensor.hpp"
 #include "symgraph/graph/operator.hpp"
 #include "symgraph/graph/signature.hpp"
 
 namespace symgraph {
 
-/// A variable, an application of an operator, or a group of other nodes' outputs. It never changes once shared.
+/// What imperative use has found out about a node. A copy of the node starts afresh.
+struct Memo {
+  Memo() = default;
+  Memo(const Memo& /*other*/) {}
+  Memo& operator=(const Memo&) = delete;
+
+  std::vector<Tensor> values;
+  /// What its random numbers are drawn from.
+  std::optional<int64_t> key;
+  bool trained = false;
+};
+
+/// A variable, an application of an operator, or a group of other nodes' outputs. Once it is shared, only its
+/// memo changes.
 struct Node {
   enum class Kind : uint8_t { variable, operation, group };
 
@@ -36,6 +50,9 @@ struct Node {
   Attributes annotations;
   /// Line 0 if the node was loaded.
   std::source_location where;
+  /// Of a concrete variable.
+  Tensor value;
+  mutable Memo memo;
 
   // Set for the graph that is being bound.
 

@@ -110,9 +110,10 @@ void copy_line(const float* from, const View& layout, float* to) {
 View pad(Program& program, const ConvolutionSpec& spec, const View& given, int threads) {
   constexpr int64_t few_channels = 4;  // Such planes are interleaved on the way.
   const Shape shape = padded_shape(spec);
-  if (shape == spec.data) return as_channels_last(program, given);
-  const View data =
-      given.dtype == DType::float32 && shape[1] <= few_channels ? given : as_channels_last(program, given);
+  const bool interleaves =
+      given.dtype == DType::float32 && shape[1] <= few_channels && !given.is_dense(channels_last(4));
+  View data = interleaves ? given : as_channels_last(program, given);
+  if (shape == spec.data && !interleaves) return data;
   View padded = allocate_channels_last(program, shape);
   const int64_t line = shape[3] * shape[1];
   const int64_t top = spec.window.pad_begin[0];

@@ -12,7 +12,13 @@ namespace {
 void softmax_rows(const float* data, float* result, int64_t rows, int64_t columns, bool logarithm) {
   const ArrayOps& ops = array_ops(DType::float32);
   const auto fold = [&](Primitive primitive, const float* row) {
-    float value = 0;
+    constexpr int64_t few_columns = 4;
+    float value = row[0];
+    if (columns <= few_columns) {
+      for (int64_t i = 1; i < columns; ++i)
+        value = primitive == Primitive::add ? value + row[i] : std::max(value, row[i]);
+      return value;
+    }
     ops.fold.at(static_cast<size_t>(primitive))(row, columns, &value);
     return value;
   };

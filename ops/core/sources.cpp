@@ -42,7 +42,7 @@ struct Uniform : Source {
     f("draw", draw, "Which of that node's draws this is.");
   }
   Expr prepare(const Binder& b) const {
-    const Expr node_key(Primitive::random_bits, {b.random_key(), static_cast<double>(stream)});
+    const Expr node_key = Expr(b.random_key()) + static_cast<double>(stream);
     const View key = b.program().map(Expr(Primitive::random_bits, {node_key, static_cast<double>(draw)}), DType::int64);
     return math::uniform(key, View::position(shape), dtype);
   }

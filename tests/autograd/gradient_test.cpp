@@ -57,6 +57,72 @@ TEST_CASE("a gradient is a graph that saves, and differentiates again", "[autogr
   CHECK(outputs[1].item() == 8);
 }
 
+TEST_CASE("a custom gradient replaces the true one, and saves with the graph", "[autograd]") {
+  const sg::Symbol x = sg::variable("x");
+  const sg::Symbol y = sg::variable("y");
+  const sg::Symbol rounded = sg::custom_gradient(
+      sg::round(x * y), {x, y}, [&](const sg::Symbol& dy) { return std::vector{dy * y, sg::clip(dy * x, -1, 1)}; });
+  const sg::Symbol graph = sg::from_json(sg::to_json(rounded * 3));
+  const sg::TensorMap inputs{{"x", tensor({2}, {0.25, 4})}, {"y", tensor({2}, {5, 0.3})}};
+  CHECK(values(evaluate(graph, inputs)[0]) == Values{3, 3});
+  const sg::TensorMap found = gradients(graph, inputs);
+  CHECK(values(found.at("x")) == Values{15, 3 * 0.3});
+  CHECK(values(found.at("y")) == Values{0.75, 1});
+  CHECK_REFUSES("for 1 inputs gave 2",
+                sg::custom_gradient(x, {x}, [](const sg::Symbol& dy) { return std::vector{dy, dy}; }));
+}
+
+TEST_CASE("a probe shows an inner value and its gradient, and changes no other", "[autograd]") {
+  const sg::Symbol x = sg::variable("x");
+  sg::Executor net = sg::bind(sg::probe(sg::square(sg::square(x, "inner")), "inner"),
+                              {.parameters = {{"x", tensor({1}, {3})}}, .train = true});
+  const std::vector<sg::Tensor> outputs = net.forward();
+  net.backward();
+  CHECK(outputs[1].item() == 9);
+  CHECK(outputs[2].item() == 18);
+  CHECK(net.gradients().at("x").item() == 4 * 27);
+}
+
+TEST_CASE("check_finite names the first node to give NaN or infinity, in either direction", "[autograd]") {
+  const sg::Symbol x = sg::variable("x");
+  const sg::Symbol root = sg::sqrt(sg::dropout(x, {.p = 0}, "same") + 0, "root");
+  sg::Executor net =
+      sg::bind(sg::tanh(root, "last"),
+               {.inputs = {{"x", {2}}}, .gradients = {{"x", sg::GradientRequest::write}}, .check_finite = true});
+  const auto step = [&](double value) {
+    net.forward({{"x", tensor({2}, {4, value})}}, sg::Mode::training);
+    net.backward();
+  };
+  CHECK_REFUSES("\"root\" (sqrt, gradient_test.cpp", step(-1));
+  CHECK_REFUSES("its output holds NaN or infinity", step(-1));
+  CHECK_REFUSES("\"root\" (sqrt", step(0));
+  CHECK_REFUSES("the gradient that it gives its data", step(0));
+  CHECK_REFUSES("its data \"x\" holds NaN", step(NAN));
+  step(4);
+  CHECK(difference(net.gradients().at("x"), sg::Tensor::full({2}, 0.25 / std::pow(std::cosh(2), 2))) < 1e-6);
+}
+
+TEST_CASE("an observer sees each gradient once it is complete, the last layer's first", "[autograd]") {
+  struct Doubler final : sg::GradientObserver {
+    std::string calls;
+
+    void ready(const std::string& name, const sg::Tensor& gradient) override {
+      calls += name + " ";
+      gradient.fill(2 * gradient.item());
+    }
+    void finish() override { calls += "finish"; }
+  } observer;
+  const sg::Symbol graph = sg::dot(sg::dot(sg::variable("a"), sg::variable("b")), sg::variable("c"));
+  sg::Executor net = sg::bind(
+      graph, {.parameters = {{"a", tensor({1, 1}, {2})}, {"b", tensor({1, 1}, {3})}, {"c", tensor({1, 1}, {5})}},
+              .train = true});
+  net.observe_gradients(&observer);
+  sg::Sgd{.learning_rate = 1}.step(net, {});
+  CHECK(observer.calls == "c b a finish");
+  CHECK(net.parameters().at("a").item() == 2 - 2 * 15);
+  CHECK(net.parameters().at("c").item() == 5 - 2 * 6);
+}
+
 TEST_CASE("the gradient checker finds a wrong gradient", "[autograd]") {
   const sg::Symbol a = sg::variable("a");
   const sg::Symbol b = sg::variable("b");

@@ -88,7 +88,8 @@ TEST_CASE("optimised plans agree with plain ones on random networks", "[passes]"
     const sg::Symbol graph = random_network(generator, train);
     const sg::Shape shape{2 + seed % 5, 3, 13 + seed % 3, 18};
     sg::Executor plain = initialized(graph, shape, {.train = train, .passes = sg::Passes::none()});
-    sg::Executor optimised = initialized(graph, shape, {.train = train, .threads = 1 + static_cast<int>(seed % 3)});
+    sg::Executor optimised = initialized(
+        graph, shape, {.train = train, .threads = 1 + static_cast<int>(seed % 3), .recompute = seed % 4 == 1});
     const sg::TensorMap inputs{{"data", random(shape)}};
     plain.forward(inputs);
     chains += count_launches(optimised, inputs, "chain");
@@ -133,6 +134,9 @@ TEST_CASE("training keeps one value for each convolution, BatchNorm and relu", "
   };
   CHECK(values_kept({}) <= layers + 5);
   CHECK(values_kept({.rematerialize = false}) >= 2 * layers - 1);
+  const sg::Executor frugal =
+      sg::bind(x, {.inputs = {{"data", shape}}, .train = true, .threads = 2, .recompute = true});
+  CHECK(frugal.arena_bytes() / value_bytes <= layers * 2 / 3);
 }
 
 TEST_CASE("a whole step gives the parameters that forward, backward and update give", "[passes]") {
@@ -141,7 +145,7 @@ TEST_CASE("a whole step gives the parameters that forward, backward and update g
     std::mt19937 generator(seed);
     const sg::Symbol graph = sg::mean(sg::square(random_network(generator, true)[0]));
     const sg::Shape shape{4, 3, 14, 18};
-    sg::Executor whole = initialized(graph, shape, {.train = true});
+    sg::Executor whole = initialized(graph, shape, {.train = true, .recompute = seed % 2 == 0});
     sg::Executor apart = initialized(graph, shape, {.train = true});
     const sg::Tensor start = joined(apart.parameters());
     for (int step = 0; step < 3; ++step) {

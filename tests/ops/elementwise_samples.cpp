@@ -119,6 +119,11 @@ const SampleFamily passing("values", [](Samples& s) {
   s.exact([](In x) { return sg::add_n(x); }, {first, second, first}, {{{2, 2}, {7, 10, 13, 16}}});
   s.exact([](In x) { return sg::assign(x[0], x[1]); }, {first, second}, {{{0}}}).training();
   s.exact([](In x) { return sg::grad(sg::square(x[0]) * x[0], {x[0]}); }, {first}, {{{2, 2}, {3, 12, 27, 48}}});
+  const auto with_own_gradient = [](In x) {
+    return sg::custom_gradient(sg::stop_gradient(x[0] * x[0]), {x[0]},
+                               [&](const sg::Symbol& dy) { return Symbols{dy * x[0] * 2}; });
+  };
+  s.exact(with_own_gradient, {first}, {{{2, 2}, {1, 4, 9, 16}}});
 });
 
 }  // namespace

@@ -1,0 +1,270 @@
+#include "symgraph/executor/evaluate.hpp"
+
+#include <algorithm>
+#include <list>
+#include <unordered_set>
+
+#include "symgraph/autograd/differentiate.hpp"
+#include "symgraph/engine/fail.hpp"
+#include "symgraph/engine/kernel_language.hpp"
+#include "symgraph/executor/model.hpp"
+#include "symgraph/graph/attribute_text.hpp"
+#include "symgraph/graph/attributes.hpp"
+#include "symgraph/graph/names.hpp"
+#include "symgraph/graph/traversal.hpp"
+#include "symgraph/ops/elementwise.hpp"
+
+namespace symgraph {
+namespace {
+
+/// The form of an operator with a number that takes the number as a tensor, so that a new number needs no new plan.
+struct Lifting {
+  std::string_view op;
+  Symbol (*apply)(const Symbol&, const Symbol&, Name);
+  bool reversed = false;
+};
+
+const Lifting* lifting_of(const Node& node) {
+  static constexpr std::array<Lifting, 6> all{{{"_plus_scalar", broadcast_add},
+                                               {"_minus_scalar", broadcast_sub},
+                                               {"_rminus_scalar", broadcast_sub, true},
+                                               {"_mul_scalar", broadcast_mul},
+                                               {"_div_scalar", broadcast_div},
+                                               {"_rdiv_scalar", broadcast_div, true}}};
+  const auto* found = std::ranges::find(all, node.op->name(), &Lifting::op);
+  return found != all.end() ? found : nullptr;
+}
+
+/// The nodes to compute. Remembered values end the walk, unless a gradient needs what lies behind them.
+std::vector<Symbol> nodes_behind(std::span<const Symbol> roots) {
+  const auto is_known = [](const Node& node) { return node.is_variable() || !node.memo.values.empty(); };
+  std::vector<Symbol> order = topological_order(roots, is_known);
+  std::vector<Symbol> gradients;
+  std::ranges::copy_if(order, std::back_inserter(gradients), [](const Symbol& node) { return is_grad(node.node()); });
+  if (gradients.empty()) return order;
+  std::unordered_set<const Node*> history;
+  for (const Symbol& node : topological_order(gradients)) history.insert(&node.node());
+  return topological_order(
+      roots, [&](const Node& node) { return node.is_variable() || (is_known(node) && !history.contains(&node)); });
+}
+
+/// One evaluation, apart into a structure that a plan is made for and the tensors that the plan is given.
+class Job {
+ public:
+  Job(std::span<const Symbol> roots, const Evaluation& options, bool lifts)
+      : roots_(roots), order_(nodes_behind(roots)), lifts_(lifts), mode_(options.mode), threads_(options.threads) {
+    thread_local int64_t evaluated = 0;
+    const Tensor keys = Tensor::zeros({std::ssize(order_) + 1}, DType::int64);
+    for (const Symbol& symbol : order_) {
+      const Node& node = symbol.node();
+      describe_node(node);
+      const auto number = static_cast<int64_t>(places_.size()) + 1;
+      places_.emplace(&node, number - 1);
+      if (!node.memo.key)
+        node.memo.key = symgraph_kernel::op_random_bits(static_cast<int64_t>(options.seed), evaluated++);
+      // A node's numbers come from the sum of its key and its number, which differs from graph to graph.
+      keys.mutable_values<int64_t>()[number] = symgraph_kernel::op_subtract(*node.memo.key, number);
+      if (node.memo.trained) mode_ = Mode::training;
+    }
+    for (const Symbol& root : roots) key_ += fmt::format(" out {}", places_.at(&root.node()));
+    key_ += fmt::format(" {} threads", threads_);
+    inputs_.emplace(Model::node_keys, keys);
+  }
+
+  const std::string& key() const { return key_; }
+
+  /// Absent if a lifted number would be rounded to an integer or a half type.
+  std::optional<Executor> bind() const {
+    BindOptions options{.parameters = states_, .device = device_.value_or(cpu()), .threads = threads_};
+    for (const auto& [name, input] : inputs_) {
+      options.inputs.emplace(name, input.shape());
+      if (!is_number(name)) options.dtypes.emplace(name, input.dtype());
+    }
+    const Symbol graph = rebuild();
+    Known known{options.inputs, options.dtypes};
+    for (const auto& [name, state] : states_) known.dtypes.emplace(name, state.dtype());
+    for (const Inferred& argument : infer_partial(graph, known).arguments) {
+      if (is_number(argument.name) && argument.dtype != DType::float32 && argument.dtype != DType::float64)
+        return std::nullopt;
+    }
+    return symgraph::bind(graph, std::move(options));
+  }
+
+  void run(Executor& net) const {
+    const std::vector<Tensor> outputs = net.forward(inputs_, mode_);
+    auto next = outputs.begin();
+    for (const Symbol& root : roots_) {
+      const auto count = static_cast<int64_t>(root.node().signature->visible_outputs);
+      root.node().memo.values.assign(next, next + count);
+      next += count;
+    }
+    for (const Symbol& node : order_) node.node().memo.trained |= mode_ == Mode::training;
+  }
+
+ private:
+  static bool is_number(const std::string& name) { return name.starts_with("number"); }
+  static std::string number_name(size_t place) { return fmt::format("number {}", place); }
+
+  void describe_node(const Node& node) {
+    key_ += node.op->name();
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const Symbol& input = node.inputs[i];
+      const auto computed = places_.find(&input.node());
+      key_ += computed != places_.end() ? fmt::format(" {}:{}", computed->second, input.index())
+                                        : describe_leaf(input, node, std::ranges::count(node.signature->states, i) > 0);
+    }
+    const std::vector<Field> fields = fields_of(*node.op);
+    if (lifts_ && lifting_of(node) != nullptr) {
+      inputs_.emplace(number_name(places_.size()),
+                      Tensor::full({}, *std::get<double*>(fields[0].member), DType::float64));
+    } else {
+      for (const Field& field : fields) key_ += '\0' + print_field(field, ShapeDialect::numpy);
+    }
+    key_ += '\n';
+  }
+
+  std::string describe_leaf(const Symbol& leaf, const Node& user, bool is_state) {
+    const Node& node = leaf.node();
+    require(!node.is_variable() || node.value.defined(), "{} has no value: make it with concrete(), and pass it to {}",
+            describe(node), describe(user));
+    const Tensor& tensor = node.is_variable() ? node.value : node.memo.values.at(leaf.index());
+    const auto [entry, is_new] = leaves_.try_emplace({&node, leaf.index()}, fmt::format("value {}", leaves_.size()));
+    const std::string& name = entry->second;
+    if (!is_new) return ' ' + name;
+    if (!device_) device_ = tensor.device();
+    // A state is updated where it lies, and only the first time that its node trains.
+    if (is_state && !user.memo.trained) {
+      states_.emplace(name, tensor);
+      return fmt::format(" {} at {}", tensor.type(), tensor.data());
+    }
+    inputs_.emplace(name, is_state ? tensor.clone() : tensor);
+    return fmt::format(" {} on {}", tensor.type(), tensor.device());
+  }
+
+  /// A copy that refers to no tensor.
+  Symbol rebuild() const {
+    std::map<std::string, Symbol> variables;
+    for (const auto& [leaf, name] : leaves_) variables.emplace(name, variable(name));
+    std::vector<Symbol> copies;
+    for (const Symbol& symbol : order_) {
+      auto copy = std::make_shared<Node>(symbol.node());
+      for (Symbol& input : copy->inputs) {
+        const auto computed = places_.find(&input.node());
+        input = computed != places_.end() ? copies[computed->second].sibling(input.index())
+                                          : variables.at(leaves_.at({&input.node(), input.index()}));
+      }
+      copy->number = std::ssize(copies) + 1;
+      if (const Lifting* lifting = lifts_ ? lifting_of(*copy) : nullptr) {
+        const Symbol number = variable(number_name(copies.size()));
+        const Name name(copy->name, copy->where);
+        copies.push_back(lifting->reversed ? lifting->apply(number, copy->inputs[0], name)
+                                           : lifting->apply(copy->inputs[0], number, name));
+      } else {
+        copies.emplace_back(std::move(copy), 0);
+      }
+    }
+    std::vector<Symbol> outputs;
+    for (const Symbol& root : roots_) outputs.push_back(copies[places_.at(&root.node())].sibling(Symbol::all_outputs));
+    outputs.push_back(variable(std::string(Model::node_keys)));
+    return group(outputs);
+  }
+
+  std::span<const Symbol> roots_;
+  std::vector<Symbol> order_;
+  bool lifts_;
+  Mode mode_;
+  int threads_;
+  std::optional<Device> device_;
+  std::unordered_map<const Node*, size_t> places_;
+  std::map<std::pair<const Node*, int>, std::string> leaves_;
+  std::string key_;
+  TensorMap inputs_;
+  TensorMap states_;
+};
+
+/// The executors of one thread, the most recently used first.
+class Plans {
+ public:
+  /// Null if the job cannot be lifted.
+  Executor* find_or_bind(const Job& job) {
+    const auto found = std::ranges::find(entries_, job.key(), &Entry::key);
+    if (found != entries_.end()) {
+      entries_.splice(entries_.begin(), entries_, found);
+    } else {
+      entries_.push_front({job.key(), job.bind()});
+      trim();
+    }
+    return entries_.front().net ? &*entries_.front().net : nullptr;
+  }
+
+ private:
+  struct Entry {
+    std::string key;
+    std::optional<Executor> net;
+  };
+
+  void trim() {
+    constexpr size_t most_entries = 256;
+    constexpr size_t most_bytes = size_t{1} << 30;
+    size_t count = 0;
+    size_t bytes = 0;
+    entries_.remove_if([&](const Entry& entry) {
+      const bool is_too_much = ++count > most_entries || bytes > most_bytes;
+      if (entry.net) bytes += entry.net->arena_bytes();
+      for (const auto& [name, type] : entry.net ? entry.net->inputs() : no_inputs_) bytes += type.bytes();
+      return is_too_much;
+    });
+  }
+
+  std::list<Entry> entries_;
+  std::map<std::string, TensorType, std::less<>> no_inputs_;
+};
+
+std::vector<Tensor> compute(const Symbol& symbol, const Evaluation& options) {
+  const std::vector<Symbol> outputs = symbol.outputs();
+  std::vector<Symbol> roots;
+  std::unordered_set<const Node*> seen;
+  for (const Symbol& output : outputs) {
+    const Node& node = output.node();
+    require(!node.is_variable() || node.value.defined(), "{} has no value: make it with concrete()", describe(node));
+    if (!node.is_variable() && node.memo.values.empty() && seen.insert(&node).second) roots.push_back(output);
+  }
+  thread_local Plans plans;
+  for (const bool lifts : {true, false}) {
+    if (roots.empty()) break;
+    const Job job(roots, options, lifts);
+    if (Executor* net = plans.find_or_bind(job)) {
+      job.run(*net);
+      break;
+    }
+  }
+  std::vector<Tensor> values;
+  for (const Symbol& output : outputs) {
+    const Node& node = output.node();
+    values.push_back(node.is_variable() ? node.value : node.memo.values.at(output.index()));
+  }
+  return values;
+}
+
+}  // namespace
+
+Symbol concrete(Tensor value, Name name) {
+  require(value.defined(), "a concrete symbol needs a tensor, and this one is undefined");
+  if (name.text.empty()) name.text = automatic_name("tensor");
+  auto node = std::make_shared<Node>(variable(std::move(name), {value.shape(), value.dtype()}).node());
+  node->value = std::move(value);
+  return {std::move(node), 0};
+}
+
+Tensor value(const Symbol& symbol, const Evaluation& options) {
+  require(symbol.size() == 1, "the symbol has {} outputs; pick one with [], or use evaluate()", symbol.size());
+  return compute(symbol, options)[0];
+}
+
+Symbol evaluate(const Symbol& symbol, const Evaluation& options) {
+  std::vector<Symbol> leaves;
+  for (Tensor& result : compute(symbol, options)) leaves.push_back(concrete(std::move(result)));
+  return group(leaves);
+}
+
+}  // namespace symgraph

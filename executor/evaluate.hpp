@@ -1,0 +1,31 @@
+#pragma once
+
+// Imperative use: apply the usual operators to concrete tensors, and read the results.
+
+#include "symgraph/executor/executor.hpp"
+
+namespace symgraph {
+
+/// A variable that has a value. It shares the tensor, which is read when something is evaluated; `bind` takes it as a
+/// parameter. Use the graphs that are built on it from one thread at a time.
+Symbol concrete(Tensor value, Name name = {});
+
+struct Evaluation {
+  /// In training, dropout drops and BatchNorm updates its statistics, once for each node.
+  Mode mode = Mode::inference;
+  /// CPU threads; 0 takes as many as the process may use.
+  int threads = 0;
+  /// A random node's numbers depend on this and on how many nodes the thread has evaluated before it. They stay the
+  /// same whenever it is evaluated again.
+  uint64_t seed = 0;
+};
+
+/// Computes a symbol whose variables are all concrete, on the device of the first. The symbol remembers the result, and
+/// keeps its history for `grad`. Plans are kept by the graph's structure, so a loop plans once.
+Tensor value(const Symbol& symbol, const Evaluation& options = {});
+
+/// The same for any number of outputs, which it returns as concrete symbols without history. A loop that carries its
+/// state through this uses no more memory as it goes on.
+Symbol evaluate(const Symbol& symbol, const Evaluation& options = {});
+
+}  // namespace symgraph
