@@ -12,7 +12,9 @@ SUFFIXES = {".cpp", ".hpp", ".inl", ".cu", ".cuh"}
 PREFIX = "symgraph/"
 
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
-VENDOR = re.compile(r"(oneapi/|dnnl|hwy/|xbyak/|Eigen/|unsupported/Eigen/|cuda[._/]|cudnn|cublas|cub/|nvrtc|nccl|thrust/)")
+VENDOR = re.compile(
+    r"(oneapi/|dnnl|hwy/|xbyak/|Eigen/|unsupported/Eigen/|cuda[._/]|cudnn|cublas|cub/|nvrtc|nccl|thrust/)"
+)
 STANDARD = re.compile(r"[a-z_]+")
 
 

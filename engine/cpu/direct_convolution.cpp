@@ -163,6 +163,45 @@ DeepProduct::Block gather(const Windows& windows, const float* images, Range pix
   return {room, stride};
 }
 
+/// Adds what some pixels of a gradient give to their windows, by a product for each run.
+void add_by_run(const Windows& windows, const float* gradient, const float* panels, Range pixels, float* images) {
+  Offsets offsets;
+  windows.locate(pixels, offsets.data());
+  for (const int64_t run : windows.runs) {
+    const Outlet outlet{images + run};
+    multiply_in_blocks({.a = gradient,
+                        .a_stride = windows.filters,
+                        .b = {panels, windows.filters},
+                        .c = &outlet,
+                        .rows = pixels,
+                        .columns = {0, windows.run_length},
+                        .run_length = windows.filters,
+                        .c_rows = offsets.data()});
+    panels += windows.filters * panel_kernel().padded(windows.run_length);
+  }
+}
+
+/// The same for runs of a vector at most: one product gives whole windows, in `room`.
+void add_by_element(const Windows& windows, const float* gradient, const float* panels, Range pixels, float* images,
+                    float* room) {
+  Offsets offsets;
+  windows.locate(pixels, offsets.data());
+  const int64_t stride = panel_kernel().padded(windows.depth());
+  const Outlet outlet{room, stride};
+  multiply_in_blocks({gradient,
+                      windows.filters,
+                      {panels, windows.filters},
+                      &outlet,
+                      {0, pixels.size()},
+                      {0, windows.depth()},
+                      windows.filters});
+  for (const int64_t run : windows.runs) {
+    for (int64_t at = run; at < run + windows.run_length; ++at, ++room) {
+      for (int64_t i = 0; i < pixels.size(); ++i) images[offsets[i] + at] += room[i * stride];
+    }
+  }
+}
+
 }  // namespace
 
 bool direct_pays(const ConvolutionSpec& spec) {
@@ -222,8 +261,11 @@ View direct_data_gradient(Program& program, const ConvolutionSpec& spec, const V
     return as_images(program, own_matmul(program, as_pixels(program, gradient), filters, {}, threads, name), spec.data);
   }
   const Windows windows(spec);
-  const View by_run = program.reshape(filters, {windows.filters, std::ssize(windows.runs), windows.run_length});
-  const View panels = pack_panels(program, by_run.transposed({1, 0, 2}), threads);
+  const bool is_thin = windows.run_length <= panel_kernel().lanes;
+  const int64_t products = is_thin ? 1 : std::ssize(windows.runs);
+  const View by_product = program.reshape(filters, {windows.filters, products, windows.depth() / products});
+  const View panels = pack_panels(program, by_product.transposed({1, 0, 2}), threads);
+  const int64_t room = is_thin ? ProductShares::most_rows * panel_kernel().padded(windows.depth()) : 0;
   const View padded = allocate_channels_last(program, windows.padded);
   const OwnKernel kernel{name + " windows",
                          threads,
@@ -231,24 +273,10 @@ View direct_data_gradient(Program& program, const ConvolutionSpec& spec, const V
                          divide_up(fewest_rows(windows.filters, windows.depth()), windows.per_image),
                          {by_sample(as_channels_last(program, gradient)), {panels}},
                          spec.flops()};
-  const auto add_windows = [=](const Call& call, Range pixels) {
-    Offsets offsets;
-    windows.locate(pixels, offsets.data());
-    for (int64_t run = 0; run < std::ssize(windows.runs); ++run) {
-      const Outlet outlet{floats(call, 2) + windows.runs[run]};
-      multiply_in_blocks({.a = floats(call, 0) + pixels.begin * windows.filters,
-                          .a_stride = windows.filters,
-                          .b = {floats(call, 1) + run * panels.strides[0], windows.filters},
-                          .c = &outlet,
-                          .rows = pixels,
-                          .columns = {0, windows.run_length},
-                          .run_length = windows.filters,
-                          .c_rows = offsets.data()});
-    }
-  };
   launch(program, kernel, {by_sample(padded)}, [=](int64_t images, int most) -> Kernel {
-    return {.run = [=, workers = threads_for(spec.flops() / 16, most)](const Call& call) {
-      parallel_ranges(workers, images, [&](int /*worker*/, int64_t begin, int64_t end) {
+    const int workers = static_cast<int>(std::min<int64_t>(images, threads_for(spec.flops() / 16, most)));
+    const auto run = [=](const Call& call) {
+      parallel_ranges(workers, images, [&](int worker, int64_t begin, int64_t end) {
         const Range all{begin * windows.per_image, end * windows.per_image};
         const int64_t blocks = divide_up(all.size(), ProductShares::most_rows);
         for (int64_t block = 0, cleared = begin; block < blocks; ++block) {
@@ -256,10 +284,17 @@ View direct_data_gradient(Program& program, const ConvolutionSpec& spec, const V
           for (; cleared * windows.per_image < pixels.end; ++cleared) {
             std::fill_n(floats(call, 2) + cleared * windows.image, windows.image, 0.0F);
           }
-          add_windows(call, pixels);
+          const float* rows = floats(call, 0) + pixels.begin * windows.filters;
+          if (is_thin) {
+            add_by_element(windows, rows, floats(call, 1), pixels, floats(call, 2),
+                           static_cast<float*>(call.scratch) + worker * room);
+          } else {
+            add_by_run(windows, rows, floats(call, 1), pixels, floats(call, 2));
+          }
         }
       });
-    }};
+    };
+    return {.run = run, .scratch_bytes = workers * room * sizeof(float)};
   });
   const Shape& before = spec.window.pad_begin;
   return padded.sliced(2, before[0], spec.data[2]).sliced(3, before[1], spec.data[3]);

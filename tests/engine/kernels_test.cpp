@@ -70,6 +70,7 @@ TEST_CASE("direct convolution holds for any window and split of the work", "[ker
   CHECK(check_convolution({3, 700, 9, 12}, {.kernel = {3, 3}, .num_filter = 270, .stride = {2, 1}, .pad = {1, 2}},
                           "windows") == 3);
   CHECK(check_convolution({5, 32, 37, 17}, {.kernel = {1, 1}, .num_filter = 7}, "panels") == 3);
+  CHECK(check_convolution({3, 1, 40, 45}, {.kernel = {8, 3}, .num_filter = 2, .stride = {2, 1}}, "windows") == 3);
   Dice dice;
   for (int trial = 0; trial < 40; ++trial) {
     CHECK(check_convolution({dice(1, 4), dice(1, 40), dice(13, 20), dice(13, 20)},
