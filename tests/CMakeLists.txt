@@ -11,6 +11,7 @@ target_include_directories(symgraph-tests PRIVATE ${PROJECT_SOURCE_DIR})
 # Tests spend their time in the library; optimising their own code further only slows the build.
 target_compile_options(symgraph-tests PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(symgraph-tests PRIVATE symgraph Catch2::Catch2WithMain fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(symgraph-tests PRIVATE JPEG::JPEG PNG::PNG)
 
 set_source_files_properties(cli/reference_test.cpp PROPERTIES COMPILE_DEFINITIONS SYMGRAPH_DOCS="${PROJECT_SOURCE_DIR}/docs")
 

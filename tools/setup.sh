@@ -25,7 +25,7 @@ check_platform() {
   esac
   getconf GNU_LIBC_VERSION >/dev/null 2>&1 ||
     die "conda-forge's libraries need glibc, which this system lacks." \
-      "Install the packages of tools/pins/libraries.txt yourself, and build with plain CMake."
+      "Install the packages of tools/pins/libraries.txt and codecs.txt yourself, and build with plain CMake."
 }
 
 check_compiler() {
@@ -98,6 +98,7 @@ prepare_toolchain() {
   check_platform
   check_compiler
   fetch_conda libraries
+  fetch_conda codecs
   fetch_conda tools
   if [[ $(uname -m) == x86_64 ]]; then fetch_conda assembler; fi
   if ! has_recent_cmake; then
