@@ -25,9 +25,9 @@ def includes(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def public_headers() -> set[Path]:
-    """Everything of ours that symgraph.hpp reaches."""
+    """Everything of ours that symgraph.hpp or the header for custom operators reaches."""
     found: set[Path] = set()
-    pending = [ROOT / "symgraph.hpp"]
+    pending = [ROOT / "symgraph.hpp", ROOT / "io/register_operator.hpp"]
     while pending:
         header = pending.pop()
         if header not in found:
