@@ -15,4 +15,6 @@ function(symgraph_example name)
 endfunction()
 
 symgraph_example(custom_operator)
+symgraph_example(fine_tune)
+symgraph_example(lstm)
 symgraph_example(serve)

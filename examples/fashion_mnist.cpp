@@ -1,6 +1,5 @@
 // Builds a small convolutional network, trains it on Fashion-MNIST, saves it, loads it again and tests it.
 
-#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <filesystem>
@@ -11,7 +10,6 @@
 namespace {
 
 namespace sg = symgraph;
-using example::Dataset;
 
 constexpr int epochs = 4;
 constexpr int64_t batch_size = 100;
@@ -33,23 +31,22 @@ sg::Symbol classifier() {
   return sg::fully_connected(x, {.num_hidden = example::class_count}, "scores");
 }
 
-sg::TensorMap train(const sg::Symbol& scores, const Dataset& data, std::mt19937& random) {
+sg::TensorMap train(const sg::Symbol& scores, const sg::Dataset& data) {
   const auto loss = sg::cross_entropy(scores, sg::variable("label"));
   auto net = sg::bind(loss, {.inputs = {{"image", {batch_size, 1, 28, 28}}, {"label", {batch_size}}}, .train = true});
   sg::initialize(net, sg::Xavier{.seed = 1});
 
-  const int steps = static_cast<int>(data.size() / batch_size);
+  sg::Loader loader(data, {.batch_size = batch_size, .seed = 1});
+  const auto steps = static_cast<int>(loader.batches());
   sg::Adam adam{.learning_rate = first_learning_rate};
   for (int epoch = 0; epoch < epochs; ++epoch) {
-    const Dataset shuffled = data.shuffled(random);
     double total_loss = 0;
     {
       sg::ProgressBar bar("epoch " + std::to_string(epoch + 1), steps);
-      for (int step = 0; step < steps; ++step) {
-        const Dataset batch = shuffled.batch(step * batch_size, batch_size);
+      for (int step = 0; const sg::TensorMap& batch : loader) {
         adam.learning_rate = first_learning_rate * (1 - (epoch + 1.0 * step / steps) / epochs);
-        total_loss += adam.step(net, {{"image", batch.images}, {"label", batch.labels}})[0].item();
-        bar.advance("loss " + std::to_string(total_loss / (step + 1)));
+        total_loss += adam.step(net, batch)[0].item();
+        bar.advance("loss " + std::to_string(total_loss / ++step));
       }
     }
     std::printf("epoch %d of %d: loss %.3f\n", epoch + 1, epochs, total_loss / steps);
@@ -57,31 +54,24 @@ sg::TensorMap train(const sg::Symbol& scores, const Dataset& data, std::mt19937&
   return net.parameters();
 }
 
-double accuracy(const sg::Symbol& scores, const sg::TensorMap& weights, const Dataset& data) {
-  auto net = sg::bind(scores, {.inputs = {{"image", {batch_size, 1, 28, 28}}}, .parameters = weights});
-  double correct = 0;
-  for (int64_t first = 0; first < data.size(); first += batch_size) {
-    const Dataset batch = data.batch(first, batch_size);
-    const sg::Tensor output = net.forward({{"image", batch.images}})[0];
-    for (int64_t i = 0; i < batch.size(); ++i) {
-      const auto row = output.values<float>().subspan(i * example::class_count, example::class_count);
-      if (std::ranges::max_element(row) - row.begin() == batch.labels.values<uint8_t>()[i]) ++correct;
-    }
+double accuracy(sg::Predictor model, const sg::Dataset& data) {
+  sg::Accuracy accuracy;
+  for (const sg::TensorMap& batch : sg::Loader(data, {.batch_size = batch_size, .shuffle = false})) {
+    accuracy.update(model.predict(batch.at("image"))[0], batch.at("label"));
   }
-  return correct / static_cast<double>(data.size());
+  return accuracy.value();
 }
 
 void demonstrate(const std::string& out_folder, const std::string& data_folder) {
-  std::mt19937 random(1);
   const bool real = !data_folder.empty();
-  const Dataset training =
-      real ? example::load_fashion_mnist(data_folder, "train") : example::generate_stripes(2000, random);
-  const Dataset test = real ? example::load_fashion_mnist(data_folder, "t10k") : example::generate_stripes(500, random);
+  const sg::Dataset training =
+      real ? example::load_fashion_mnist(data_folder, "train") : example::generate_stripes(2000, 1);
+  const sg::Dataset test = real ? example::load_fashion_mnist(data_folder, "t10k") : example::generate_stripes(500, 2);
   std::printf("Training on %ld images of %s\n", training.size(), real ? "Fashion-MNIST" : "generated stripes");
 
   const sg::Symbol scores = classifier();
   const auto start = std::chrono::steady_clock::now();
-  const sg::TensorMap weights = train(scores, training, random);
+  const sg::TensorMap weights = train(scores, training);
   std::printf("Trained in %.1f s\n", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
 
   const std::string graph_file = out_folder + "/fashion-symbol.json";
@@ -91,7 +81,7 @@ void demonstrate(const std::string& out_folder, const std::string& data_folder) 
   sg::save_weights(scores, weights, weights_file);
   std::printf("Saved %s and %s\n", graph_file.c_str(), weights_file.c_str());
 
-  const double reloaded = accuracy(sg::load(graph_file), sg::load_tensors(weights_file), test);
+  const double reloaded = accuracy(sg::load_model(graph_file, weights_file), test);
   std::printf("Test accuracy of the reloaded model: %.2f%%\n", 100 * reloaded);
 }
 
