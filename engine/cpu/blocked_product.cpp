@@ -17,7 +17,7 @@ int64_t block_floats() { return panel_kernel().lanes >= 16 ? 96 * 1024 : 40 * 10
 constexpr int64_t block_depth = 200;
 constexpr int64_t block_columns = 256;
 /// Rows of the result are taken in groups, whose columns of `a` are copied side by side to fit the L1 cache.
-constexpr int64_t group_rows = 12;
+constexpr int64_t group_rows = TransposedProduct::best_stride;
 constexpr int64_t groups_at_once = 8;
 
 int workers_for(int64_t rows, int64_t depth, int64_t columns, int threads) {

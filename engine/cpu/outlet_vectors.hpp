@@ -43,6 +43,21 @@ struct EndingVectors {
   HWY_INLINE int64_t start(int v) const { return v + 1 < vectors ? v * lanes : columns - lanes; }
 };
 
+/// sum += a * b. Left to itself, GCC moves the sums of an unrolled loop from register to register, and spills some.
+HWY_INLINE void add_product(Vector& sum, Vector a, Vector b) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#else
+  sum = hn::MulAdd(a, b, sum);
+#endif
+}
+
+/// Stops the compiler from replacing a value by others that it works out beforehand, for which it has no registers.
+template <class T>
+HWY_INLINE void hide(T& value) {
+  asm("" : "+r"(value));
+}
+
 // Both keep a NaN, as x86's instructions do with their second operand.
 HWY_INLINE Vector at_least(Vector low, Vector x) {
   return HWY_ARCH_X86 ? hn::Max(low, x) : hn::IfThenElse(hn::Lt(x, low), low, x);
@@ -71,7 +86,11 @@ HWY_INLINE void emit(const Outlet& out, Vector (&x)[rows][vectors], int64_t row,
   if (out.residual != nullptr) {
     const float* residual = out.residual + row * out.residual_stride + column;
     const int64_t step = row_step * out.residual_stride;
-    SYMGRAPH_EACH_VECTOR x[r][v] = hn::Add(x[r][v], memory.load(residual + r * step, v));
+    SYMGRAPH_UNROLLED for (int r = 0; r < rows; ++r) {
+      hide(residual);
+      SYMGRAPH_UNROLLED for (int v = 0; v < vectors; ++v) x[r][v] = hn::Add(x[r][v], memory.load(residual, v));
+      residual += step;
+    }
   }
   if (out.leaks) {
     SYMGRAPH_EACH_VECTOR {
@@ -88,7 +107,9 @@ HWY_INLINE void emit(const Outlet& out, Vector (&x)[rows][vectors], int64_t row,
   float* target = out.target + row * out.stride + column;
   const int64_t step = row_step * out.stride;
   SYMGRAPH_UNROLLED for (int r = 0; r < rows; ++r) {
-    SYMGRAPH_UNROLLED for (int v = 0; v < vectors; ++v) memory.store(x[r][v], target + r * step, v);
+    hide(target);
+    SYMGRAPH_UNROLLED for (int v = 0; v < vectors; ++v) memory.store(x[r][v], target, v);
+    target += step;
   }
 }
 

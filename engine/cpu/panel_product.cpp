@@ -19,6 +19,7 @@ constexpr int panel_vectors = HWY_REGISTERS >= 32 ? 4 : 2;
 constexpr int64_t width = panel_vectors * lanes;
 constexpr int tallest_tile = 6;
 constexpr int64_t line_floats = 16;
+constexpr int unrolled = 4;
 
 /// As many rows as leave registers for a row of the panel and a factor.
 constexpr int tile_rows(int vectors) { return HWY_MIN(tallest_tile, (HWY_REGISTERS - 1 - vectors) / vectors); }
@@ -36,9 +37,6 @@ HWY_INLINE PanelCount count_panels(int64_t columns) {
   return {vectors / panel_vectors, left_over};
 }
 
-/// Stops the compiler from working out a loop's last values beforehand, which costs more than a short loop does.
-HWY_INLINE void hide(int64_t& index, const float*& address) { asm("" : "+r"(index), "+r"(address)); }
-
 template <int rows, int vectors>
 struct Tile {
   Vector sums[rows][vectors];
@@ -53,7 +51,7 @@ struct Tile {
     SYMGRAPH_UNROLLED for (int v = 0; v < vectors; ++v) columns[v] = hn::LoadU(Tag(), b + v * lanes);
     SYMGRAPH_UNROLLED for (int r = 0; r < rows; ++r) {
       const Vector factor = hn::Set(Tag(), a[r][at]);
-      SYMGRAPH_UNROLLED for (int v = 0; v < vectors; ++v) sums[r][v] = hn::MulAdd(factor, columns[v], sums[r][v]);
+      SYMGRAPH_UNROLLED for (int v = 0; v < vectors; ++v) add_product(sums[r][v], factor, columns[v]);
     }
   }
   /// Row by row, since they may overlap.
@@ -91,11 +89,11 @@ void multiply_tiles(const PanelProduct& p, int64_t row, int64_t column, int64_t 
   int64_t fetch_skip = 0;
   if (p.ahead != 0) {
     fetch += p.ahead + depth * columns * row / p.rows.size();
-    fetch_step = HWY_MIN(line_floats / 2, divide_up(columns * rows, p.rows.size()));
-    fetch_skip = p.b.depth * columns - depth * fetch_step;
+    fetch_step = HWY_MIN(line_floats, divide_up(unrolled * columns * rows, p.rows.size()));
+    fetch_skip = p.b.depth * columns - p.run_length / unrolled * std::ssize(p.runs) * fetch_step;
   } else if (p.a_stride == depth) {
     fetch = a[0] + 2 * rows * depth;
-    fetch_step = panels >= rows ? 1 : 2 * panels >= rows ? 2 : panels > 1 ? 3 : rows;
+    fetch_step = panels >= rows ? 4 : 2 * panels >= rows ? 8 : line_floats;
   }
   for (column += p.columns.begin; panels > 0; --panels, column += columns, b += (p.b.depth - depth) * columns) {
     Tile<rows, vectors> tiles[ways];
@@ -110,23 +108,26 @@ void multiply_tiles(const PanelProduct& p, int64_t row, int64_t column, int64_t 
     do {
       int64_t at = *run;
       const int64_t end = at + p.run_length;
-      for (; ways > 1 && at + ways <= end; at += ways, b += ways * columns) {
-        SYMGRAPH_UNROLLED for (int way = 0; way < ways; ++way) tiles[way].multiply_add(a, at + way, b + way * columns);
-      }
-      if (ways > 1 && at == end) continue;
-      // Unrolling this gains nothing, and leads GCC to spill the sums.
-      do {
+      for (const int64_t last = end - unrolled; at <= last; at += unrolled) {
         __builtin_prefetch(fetch, 0, 2);
-        tile.multiply_add(a, at, b);
+        SYMGRAPH_UNROLLED for (int k = 0; k < unrolled; ++k) tiles[k % ways].multiply_add(a, at + k, b + k * columns);
         fetch += fetch_step;
+        b += unrolled * columns;
+        hide(at);
+        hide(b);
+        hide(fetch);
+      }
+      for (; at < end; ++at) {
+        tile.multiply_add(a, at, b);
         b += columns;
-        hide(at, b);
-      } while (++at != end);
+        hide(at);
+        hide(b);
+      }
     } while (++run != std::to_address(p.runs.end()));
     SYMGRAPH_UNROLLED for (int way = 1; way < ways; ++way) tile.add(tiles[way]);
 
     fetch += fetch_skip;
-    hide(column, b);
+    hide(column);
     const EndingVectors<vectors> memory{HWY_MIN(columns, p.columns.end - column)};
     if (p.c_rows != nullptr) {
       tile.scatter(out.target + column, p.c_rows + row, memory);
@@ -150,8 +151,16 @@ void multiply_tiles(const TransposedProduct& p, int64_t row, int64_t column, int
     Tile<rows, vectors> tile;
     tile.clear();
     tile.prefetch(c, p.c_stride);
-    HWY_UNROLL(1)
-    for (int64_t k = p.depth, at = 0; k > 0; --k, at += a_stride, b += b_stride) tile.multiply_add(a, at, b);
+    int64_t at = 0;
+    int64_t left = p.depth;
+    // With the usual strides as constants, a step has no arithmetic but its own.
+    if (a_stride == TransposedProduct::best_stride && b_stride == columns) {
+      constexpr int64_t step = TransposedProduct::best_stride;
+      for (; left >= unrolled; left -= unrolled, at += unrolled * step, b += unrolled * columns) {
+        SYMGRAPH_UNROLLED for (int k = 0; k < unrolled; ++k) tile.multiply_add(a, at + k * step, b + k * columns);
+      }
+    }
+    for (; left > 0; --left, at += a_stride, b += b_stride) tile.multiply_add(a, at, b);
     const EndingVectors<vectors> memory{HWY_MIN(columns, p.columns - column)};
     if (p.accumulate) tile.add(c, p.c_stride, memory);
     emit({p.c, p.c_stride}, tile.sums, row, 1, column, memory);

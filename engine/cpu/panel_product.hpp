@@ -46,6 +46,9 @@ struct PanelProduct {
 
 /// c = a^T * b, or c += a^T * b.
 struct TransposedProduct {
+  /// The `a_stride` for which it is fastest.
+  static constexpr int64_t best_stride = 12;
+
   const float* a;
   int64_t a_stride;
   /// Its rows are whole vectors and `b_stride` apart; with a stride of 0, it is `Panels`.

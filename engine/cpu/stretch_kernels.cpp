@@ -27,18 +27,26 @@ template <int rows>
 void convolve_pixels(const Stretch& s, int64_t first, const float* source, const float* weights, const Outlet& outlet) {
   const Tag d;
   const int64_t step = s.source_step;
-  source += s.source + first * step;
-  for (int64_t next = 0; next < s.channels; next += vectors * lanes) {
-    const int64_t channel = HWY_MIN(next, s.channels - vectors * lanes);
+  const float* x[rows];
+  SYMGRAPH_UNROLLED for (int r = 0; r < rows; ++r) {
+    x[r] = source + s.source + (first + r) * step;
+    hide(x[r]);
+  }
+  const std::span<const Tap> taps = s.taps;
+  const int64_t channels = s.channels;
+  const int64_t pixel = s.pixel + first * s.pixel_step;
+  for (int64_t next = 0; next < channels; next += vectors * lanes) {
+    const int64_t channel = HWY_MIN(next, channels - vectors * lanes);
     Vector sums[rows][vectors];
     SYMGRAPH_EACH_VECTOR sums[r][v] = hn::Zero(d);
-    for (const Tap& tap : s.taps) {
-      const float* x = source + channel + tap.source;
+    for (const Tap& tap : taps) {
+      int64_t at = channel + tap.source;
+      hide(at);
       const float* w = weights + channel + tap.weight;
       SYMGRAPH_EACH_VECTOR sums[r][v] =
-          hn::MulAdd(hn::LoadU(d, x + r * step + v * lanes), hn::LoadU(d, w + v * lanes), sums[r][v]);
+          hn::MulAdd(hn::LoadU(d, x[r] + at + v * lanes), hn::LoadU(d, w + v * lanes), sums[r][v]);
     }
-    emit(outlet, sums, s.pixel + first * s.pixel_step, s.pixel_step, channel);
+    emit(outlet, sums, pixel, s.pixel_step, channel);
   }
 }
 
