@@ -16,5 +16,7 @@ endfunction()
 
 symgraph_example(custom_operator)
 symgraph_example(fine_tune)
+symgraph_example(gan)
 symgraph_example(lstm)
 symgraph_example(serve)
+symgraph_example(transformer)

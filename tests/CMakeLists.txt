@@ -16,7 +16,7 @@ target_link_libraries(symgraph-tests PRIVATE JPEG::JPEG PNG::PNG)
 set_source_files_properties(cli/reference_test.cpp PROPERTIES COMPILE_DEFINITIONS SYMGRAPH_DOCS="${PROJECT_SOURCE_DIR}/docs")
 
 add_dependencies(symgraph-tests symgraph-cli fashion-mnist ssd)
-add_dependencies(symgraph-tests custom-operator fine-tune lstm serve)
+add_dependencies(symgraph-tests custom-operator fine-tune gan lstm serve transformer)
 
 catch_discover_tests(symgraph-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 4)
 

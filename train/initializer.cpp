@@ -1,12 +1,12 @@
 #include "symgraph/train/initializer.hpp"
 
 #include <array>
-#include <cmath>
 #include <optional>
-#include <random>
-#include <set>
 
 #include "symgraph/engine/fail.hpp"
+#include "symgraph/graph/traversal.hpp"
+#include "symgraph/train/initial_values.hpp"
+#include "symgraph/train/patterns.hpp"
 
 namespace symgraph {
 namespace {
@@ -44,105 +44,85 @@ constexpr std::array<NameRule, 7> name_rules{{{"bias", 0},
                                               {"running_mean", 0},
                                               {"running_var", 1}}};
 
-using Constants = std::map<std::string, double, std::less<>>;
+/// What a graph says about how a parameter should start.
+struct Hints {
+  std::optional<std::string> saved;
+  std::optional<Initializer> by_operator;
+  std::optional<RnnLayout> rnn;
+};
 
-/// Exported graphs may give their variables names that say nothing, so the operator that reads one comes first.
-Constants constants_by_operator(const Symbol& graph) {
-  Constants constants;
-  for (const Symbol& value : graph.internals().outputs()) {
-    for (const OperatorRule& rule : operator_rules) {
-      if (value.op() != rule.op || rule.input >= value.inputs().size()) continue;
-      const Symbol& input = value.inputs()[rule.input];
-      if (input.op().empty()) constants.emplace(input.name(), rule.value);
-    }
-  }
-  return constants;
+RnnLayout layout_of(const Symbol& rnn) {
+  const auto count = [&](std::string_view key, const char* absent) {
+    return std::stoll(rnn.attribute(key).value_or(absent));
+  };
+  return {rnn.attribute("mode").value_or("lstm"), count("state_size", "0"), count("num_layers", "1"),
+          rnn.attribute("bidirectional") == "True", count("projection_size", "0")};
 }
 
-std::optional<double> constant_for(const std::string& name, DType dtype, const Constants& by_operator) {
-  if (const auto found = by_operator.find(name); found != by_operator.end()) return found->second;
+/// Exported graphs may give their variables names that say nothing, so the operators that read them matter.
+std::map<std::string, Hints, std::less<>> hints_of(const Symbol& graph) {
+  std::map<std::string, Hints, std::less<>> hints;
+  for (const Symbol& node : topological_order({&graph, 1})) {
+    if (node.op().empty()) hints[node.name()].saved = node.attribute("init");
+    for (size_t i = 0; i < node.inputs().size(); ++i) {
+      const Symbol& given = node.inputs()[i];
+      const Symbol& input = given.op() == "BlockGrad" ? given.inputs()[0] : given;
+      if (!input.op().empty()) continue;
+      Hints& hint = hints[input.name()];
+      for (const OperatorRule& rule : operator_rules) {
+        if (node.op() == rule.op && i == rule.input && !hint.by_operator) hint.by_operator = Constant{rule.value};
+      }
+      if (i == 1 && node.op() == "UpSampling" && node.attribute("sample_type") == "bilinear")
+        hint.by_operator = Bilinear{};
+      if (i == 1 && node.op() == "RNN") hint.rnn = layout_of(node);
+    }
+  }
+  return hints;
+}
+
+Initializer default_for(const std::string& name, DType dtype, const Hints& hints, const Xavier& xavier) {
+  if (hints.by_operator) return *hints.by_operator;
   for (const NameRule& rule : name_rules) {
-    if (name.ends_with(rule.suffix)) return rule.value;
+    if (name.ends_with(rule.suffix)) return Constant{rule.value};
   }
-  return is_floating(dtype) ? std::nullopt : std::optional(0.0);
+  return is_floating(dtype) ? Initializer(xavier) : Constant{0};
 }
 
-/// Weights are laid out as (outputs, inputs, window...). A vector counts as having its length both ways.
-double fan_of(const Shape& shape, Xavier::Fan fan) {
-  const auto elements = static_cast<double>(shape.elements());
-  if (shape.rank() < 2) return elements;
-  const double in = elements / static_cast<double>(shape[0]);
-  const double out = elements / static_cast<double>(shape[1]);
-  if (fan == Xavier::Fan::average) return (in + out) / 2;
-  return fan == Xavier::Fan::in ? in : out;
-}
-
-std::set<std::string, std::less<>> upsampling_weights(const Symbol& graph) {
-  std::set<std::string, std::less<>> names;
-  for (const Symbol& value : graph.internals().outputs()) {
-    if (value.op() == "UpSampling" && value.attribute("sample_type") == "bilinear")
-      names.insert(value.inputs()[1].name());
+template <class Values>
+void set(const std::string& name, const Tensor& parameter, const Values& values) {
+  try {
+    parameter.copy_from(Tensor::from(parameter.shape(), values()));
+  } catch (const Error& error) {
+    fail("cannot initialise \"{}\": {}", name, error.what());
   }
-  return names;
-}
-
-/// The (channels, 1, side, side) weight that makes a deconvolution interpolate.
-Tensor bilinear_filter(const Shape& shape) {
-  const int64_t side = shape.back();
-  const double scale = std::ceil(static_cast<double>(side) / 2);
-  const auto tent = [&](int64_t i) { return 1 - std::abs(static_cast<double>(2 * (i % side) + 1 - side)) / 2 / scale; };
-  Tensor weight = Tensor::zeros(shape, DType::float64);
-  for (int64_t i = 0; double& element : weight.mutable_values<double>()) {
-    element = tent(i / side) * tent(i);
-    ++i;
-  }
-  return weight;
-}
-
-std::mt19937 generator_for(const std::string& name, uint64_t seed) {
-  std::vector<uint32_t> words{static_cast<uint32_t>(seed), static_cast<uint32_t>(seed >> 32)};
-  for (const char letter : name) words.push_back(static_cast<uint8_t>(letter));
-  std::seed_seq sequence(words.begin(), words.end());
-  return std::mt19937(sequence);
-}
-
-Tensor draw(const std::string& name, const Shape& shape, const Xavier& xavier) {
-  Tensor weight = Tensor::zeros(shape);
-  if (weight.elements() == 0) return weight;
-  const double scale = std::sqrt(xavier.magnitude / fan_of(shape, xavier.fan));
-  // The standard fixes its generators but not its distributions, and a seed must mean the same everywhere.
-  std::mt19937 generator = generator_for(name, xavier.seed);
-  const auto between_0_and_1 = [&] { return (static_cast<double>(generator()) + 0.5) * 0x1p-32; };
-  for (float& element : weight.mutable_values<float>()) {
-    double unit = 2 * between_0_and_1() - 1;
-    if (xavier.distribution == Xavier::Distribution::gaussian) {
-      unit = std::cos(M_PI * unit) * std::sqrt(-2 * std::log(between_0_and_1()));  // Box and Muller's transform.
-    }
-    element = static_cast<float>(scale * unit);
-  }
-  return weight;
 }
 
 }  // namespace
 
 void initialize(Executor& net, const Xavier& xavier) {
-  require(std::isfinite(xavier.magnitude) && xavier.magnitude > 0, "Xavier's magnitude must be positive, not {}",
-          xavier.magnitude);
   // Chosen before any is written, because views of one tensor share its version.
   TensorMap chosen = net.parameters();
   if (!xavier.overwrite) {
     std::erase_if(chosen, [](const auto& entry) { return entry.second.version() > 0 || entry.second.borrowed(); });
   }
-  const Constants by_operator = constants_by_operator(net.graph());
-  const auto interpolating = upsampling_weights(net.graph());
-  for (const auto& [name, parameter] : chosen) {
-    if (interpolating.contains(name)) {
-      parameter.copy_from(bilinear_filter(parameter.shape()));
-    } else if (const std::optional<double> constant = constant_for(name, parameter.dtype(), by_operator)) {
-      parameter.fill(*constant);
-    } else {
-      parameter.copy_from(draw(name, parameter.shape(), xavier));
-    }
+  const auto all_hints = hints_of(net.graph());
+  for (const auto& entry : chosen) {
+    const Hints& hints = all_hints.at(entry.first);
+    const Blank blank{entry.first, entry.second.shape(), hints.rnn};
+    set(blank.name, entry.second, [&] {
+      if (hints.saved && !hints.saved->empty()) return saved_initial_values(blank, *hints.saved, xavier);
+      return initial_values(blank, default_for(blank.name, entry.second.dtype(), hints, xavier));
+    });
+  }
+}
+
+void initialize(Executor& net, const Patterns& parameters, const Initializer& initializer) {
+  check_patterns(parameters, names_of(net.parameters()));
+  const auto hints = hints_of(net.graph());
+  for (const auto& [name, parameter] : net.parameters()) {
+    if (!matches_any(parameters, name)) continue;
+    const Blank blank{name, parameter.shape(), hints.at(name).rnn};
+    set(name, parameter, [&] { return initial_values(blank, initializer); });
   }
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <variant>
 
 #include "symgraph/executor/executor.hpp"
+#include "symgraph/train/tuning.hpp"
 
 namespace symgraph {
 
@@ -21,9 +23,51 @@ struct Xavier {
   bool overwrite = false;
 };
 
-/// Gives a value to each parameter that has none. Biases, betas and moving means start at 0, gammas and moving
-/// variances at 1, and PReLU's slopes at 0.25; each is known by its operator or by the end of its name. Bilinear
-/// UpSampling starts by interpolating. Other floating-point parameters are drawn at random.
+/// Gaussian weights that keep the variance through a ReLU, or through a leaky one of this slope.
+struct He {
+  double slope = 0;
+  Xavier::Fan fan = Xavier::Fan::in;
+  uint64_t seed = 0;
+};
+
+/// From -scale to scale.
+struct Uniform {
+  double scale = 0.07;
+  uint64_t seed = 0;
+};
+
+struct Normal {
+  double sigma = 0.01;
+  uint64_t seed = 0;
+};
+
+/// A random matrix, of the first axis by all others, whose rows or else columns are orthogonal and `scale` long.
+struct Orthogonal {
+  double scale = 1;
+  uint64_t seed = 0;
+};
+
+struct Constant {
+  double value = 0;
+};
+
+/// The weight that makes a deconvolution interpolate.
+struct Bilinear {};
+
+/// For the bias of an LSTM's four gates: `forget_bias` in the second quarter, and 0 elsewhere.
+struct LstmBias {
+  double forget_bias = 1;
+};
+
+using Initializer = std::variant<Xavier, He, Uniform, Normal, Orthogonal, Constant, Bilinear, LstmBias>;
+
+/// Gives a value to each parameter that has none. A variable's `init` attribute, in MXNet's form, comes first.
+/// Otherwise biases, betas and moving means start at 0, gammas and moving variances at 1, and PReLU's slopes at 0.25;
+/// each is known by its operator or by the end of its name. Bilinear UpSampling starts by interpolating. Other
+/// floating-point parameters are drawn at random; an RNN's are drawn matrix by matrix, with forget biases of 1.
 void initialize(Executor& net, const Xavier& xavier = {});
+
+/// Sets the matching parameters, whether or not they have a value.
+void initialize(Executor& net, const Patterns& parameters, const Initializer& initializer);
 
 }  // namespace symgraph

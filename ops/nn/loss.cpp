@@ -4,6 +4,8 @@
 #include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
 #include "symgraph/ops/layers.hpp"
+#include "symgraph/ops/losses.hpp"
+#include "symgraph/ops/nn/mean_loss.hpp"
 
 namespace symgraph {
 namespace {
@@ -11,13 +13,6 @@ namespace {
 using core::as;
 using core::reshape_to;
 using core::widen;
-
-/// The dtype of class numbers: any, and the data's unless something says otherwise.
-Type label_type(const Rule& r, Type data) {
-  const Type label = r.type(numeric);
-  r.prefer(label, data);
-  return label;
-}
 
 struct SoftmaxOutputOp : SoftmaxOutput {
   static constexpr std::string_view
@@ -99,44 +94,60 @@ struct SoftmaxOutputOp : SoftmaxOutput {
   }
 };
 
-struct ClassLoss {
-  static void relate_over(const Rule& r, Dims samples) {
-    const Type t = r.type(floating);
-    r.input("data", t, {samples, r.dim("classes")});
-    r.label("label", label_type(r, t), samples);
-    r.output(t, {1});
-  }
+void relate_class_loss(const Rule& r, Dims samples) {
+  const Type t = r.type(floating);
+  r.input("data", t, {samples, r.dim("classes")});
+  r.label("label", label_type(r, t), samples);
+  r.output(t, {1});
+}
 
-  /// log(softmax(logits))[label], in the compute type, as a column.
-  static Symbol log_likelihoods(const Expansion& e) {
-    const int64_t classes = e.input("data").shape().back();
-    const int64_t samples = e.input("label").shape().elements();
-    const Symbol label = reshape_to(core::checked_index(e.input("label"), classes, "a label"), {samples, 1});
-    const Symbol logs = log_softmax(reshape_to(widen(e.input("data")), {samples, classes}));
-    return core::sum_over(core::masked(equal(label, core::positions({classes})), logs), {1});
-  }
-};
+/// log(softmax(logits)), in the compute type, with a row for each sample.
+Symbol log_probabilities(const Expansion& e) {
+  return log_softmax(
+      reshape_to(widen(e.input("data")), {e.input("label").shape().elements(), e.input("data").shape().back()}));
+}
 
-struct CrossEntropy : ClassLoss {
+/// Each row's entry at its label, as a column.
+Symbol at_labels(const Symbol& logs, const Symbol& labels) {
+  const int64_t classes = logs.shape()[1];
+  const Symbol label = reshape_to(core::checked_index(labels, classes, "a label"), {logs.shape()[0], 1});
+  return core::sum_over(core::masked(equal(label, core::positions({classes})), logs), {1});
+}
+
+struct CrossEntropyOp : ClassLoss {
   static constexpr std::string_view name = "cross_entropy",
                                     doc = "The mean of -log(softmax(data)[label]), with classes along the last axis.";
 
-  static void relate(const Rule& r) { relate_over(r, r.dims()); }
-  static Symbol expand(const Expansion& e) {
-    return as(e.output_type().dtype, reshape_to(-core::mean_over(log_likelihoods(e), {0}), {1}));
+  void fields(Fields& f) {
+    f("ignore_label", ignore_label, "The label of padding, which is left out of the mean.");
+    f("smoothing", smoothing, "The share of the target that is spread evenly over all classes.").between(0, 1);
+  }
+  static void relate(const Rule& r) { relate_class_loss(r, r.dims()); }
+
+  Symbol losses(const Expansion& e, const Symbol& label) const {
+    const Symbol logs = log_probabilities(e);
+    const Symbol likelihoods = at_labels(logs, label);
+    return smoothing == 0 ? -likelihoods : likelihoods * (smoothing - 1) - core::mean_over(logs, {1}) * smoothing;
+  }
+  Symbol expand(const Expansion& e) const {
+    const Symbol& given = e.input("label");
+    if (!ignore_label) return as(e.output_type().dtype, reshape_to(core::mean_over(losses(e, given), {0}), {1}));
+    const Symbol label = reshape_to(as(DType::float64, stop_gradient(given)), {given.shape().elements(), 1});
+    const Symbol counts = as(DType::boolean, not_equal(label, static_cast<double>(*ignore_label)));
+    return mean_of_counted(e, losses(e, core::masked(counts, label)), counts);
   }
 };
 
-struct SoftmaxCrossEntropy : ClassLoss {
+struct SoftmaxCrossEntropy {
   static constexpr std::string_view
       name = "softmax_cross_entropy",
       doc =
           "The sum over a matrix's rows of -log(softmax(data)[label]). The probability is floored at 1e-8 in the "
           "value, but not in the gradient.";
 
-  static void relate(const Rule& r) { relate_over(r, r.join({r.dim("batch")})); }
+  static void relate(const Rule& r) { relate_class_loss(r, r.join({r.dim("batch")})); }
   static Symbol expand(const Expansion& e) {
-    const Symbol logs = log_likelihoods(e);
+    const Symbol logs = at_labels(log_probabilities(e), e.input("label"));
     const Symbol floored = logs + stop_gradient(relu(std::log(1e-8) - logs));
     return as(e.output_type().dtype, reshape_to(-core::sum_over(floored, {0}), {1}));
   }
@@ -275,7 +286,11 @@ Symbol softmax_output(const Inputs& inputs, const SoftmaxOutput& attributes, Nam
 }
 
 Symbol cross_entropy(const Symbol& logits, const Symbol& label, Name name) {
-  return make(CrossEntropy{}, {logits, label}, name);
+  return cross_entropy(logits, label, ClassLoss{}, std::move(name));
+}
+
+Symbol cross_entropy(const Symbol& logits, const Symbol& label, const ClassLoss& attributes, Name name) {
+  return make(CrossEntropyOp{attributes}, {logits, label}, name);
 }
 
 Symbol softmax_cross_entropy(const Symbol& logits, const Symbol& label, Name name) {
@@ -300,7 +315,7 @@ Symbol svm_output(const Inputs& inputs, const SVMOutput& attributes, Name name) 
 
 void add_loss_ops(Registry& ops) {
   ops.add<SoftmaxOutputOp>({"Softmax"});
-  ops.add<CrossEntropy>();
+  ops.add<CrossEntropyOp>();
   ops.add<SoftmaxCrossEntropy>();
   ops.add<LinearRegressionOutput>();
   ops.add<LogisticRegressionOutput>();

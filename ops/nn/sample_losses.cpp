@@ -1,11 +1,14 @@
-// Losses that have a value for each sample.
+// Losses that have a value for each sample or element.
 
+#include <cmath>
 #include <utility>
 
 #include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
 #include "symgraph/ops/core/relations.hpp"
-#include "symgraph/ops/nn.hpp"
+#include "symgraph/ops/losses.hpp"
+#include "symgraph/ops/math.hpp"
+#include "symgraph/ops/nn/mean_loss.hpp"
 
 namespace symgraph {
 namespace {
@@ -79,7 +82,87 @@ struct CosineDistanceOp : CosineDistance {
   }
 };
 
+/// The mean of `Loss::of(prediction, label)`.
+template <class Loss, class LossAttributes = ElementLoss>
+struct MeanOverElements : LossAttributes {
+  void fields(Fields& f) {
+    f("ignore_label", this->ignore_label, "The label of padding, which is left out of the mean. It may be nan.");
+  }
+  static void relate(const Rule& r) {
+    const Type t = r.type(floating);
+    const Dims shape = r.dims();
+    r.input("data", t, shape);
+    r.label("label", label_type(r, t), shape);
+    r.output(t, {1});
+  }
+
+  Symbol counted(const Symbol& given) const {
+    const std::optional<double>& ignored = this->ignore_label;
+    if (!ignored) return core::full(given.shape(), 1, DType::boolean);
+    const Symbol label = is_floating(given.dtype()) ? stop_gradient(given) : as(DType::float64, given);
+    return as(DType::boolean, std::isnan(*ignored) ? equal(label, label) : not_equal(label, *ignored));
+  }
+  Symbol expand(const Expansion& e) const {
+    const Symbol counts = counted(e.input("label"));
+    // Masked before the loss too, so that what lies under padding cannot make a gradient NaN.
+    const Symbol prediction = core::masked(counts, widen(e.input("data")));
+    const Symbol label = core::masked(counts, as(prediction.dtype(), e.input("label")));
+    return mean_of_counted(e, static_cast<const Loss&>(*this).of(prediction, label), counts);
+  }
+};
+
+struct SquaredErrorOp : MeanOverElements<SquaredErrorOp> {
+  static constexpr std::string_view name = "mean_squared_error", doc = "The mean of (data - label)^2.";
+
+  static Symbol of(const Symbol& prediction, const Symbol& label) { return square(prediction - label); }
+};
+
+struct AbsoluteErrorOp : MeanOverElements<AbsoluteErrorOp> {
+  static constexpr std::string_view name = "mean_absolute_error", doc = "The mean of |data - label|.";
+
+  static Symbol of(const Symbol& prediction, const Symbol& label) { return abs(prediction - label); }
+};
+
+struct BinaryCrossEntropyOp : MeanOverElements<BinaryCrossEntropyOp> {
+  static constexpr std::string_view name = "binary_cross_entropy",
+                                    doc = "The mean cross-entropy of sigmoid(data) with labels from 0 to 1.";
+
+  static Symbol of(const Symbol& logits, const Symbol& label) { return (1 - label) * logits - log_sigmoid(logits); }
+};
+
+struct HuberLossOp : MeanOverElements<HuberLossOp, HuberLoss> {
+  static constexpr std::string_view
+      name = "huber_loss",
+      doc = "The mean of e^2 / 2 up to |e| = delta, and of delta * (|e| - delta / 2) from there, for e = data - label.";
+
+  void fields(Fields& f) {
+    f("delta", delta, "The error at which the loss becomes linear.").at_least(0);
+    MeanOverElements::fields(f);
+  }
+  Symbol of(const Symbol& prediction, const Symbol& label) const {
+    const Symbol error = prediction - label;
+    const Symbol slope = clip(error, -delta, delta);
+    return slope * (error - slope / 2);
+  }
+};
+
 }  // namespace
+
+Symbol mean_squared_error(const Symbol& prediction, const Symbol& label, const ElementLoss& attributes, Name name) {
+  return make(SquaredErrorOp{{attributes}}, {prediction, label}, name);
+}
+
+Symbol mean_absolute_error(const Symbol& prediction, const Symbol& label, const ElementLoss& attributes, Name name) {
+  return make(AbsoluteErrorOp{{attributes}}, {prediction, label}, name);
+}
+
+Symbol binary_cross_entropy(const Symbol& logits, const Symbol& label, const ElementLoss& attributes, Name name) {
+  return make(BinaryCrossEntropyOp{{attributes}}, {logits, label}, name);
+}
+
+Symbol huber_loss(const Symbol& prediction, const Symbol& label, const HuberLoss& attributes, Name name) {
+  return make(HuberLossOp{{attributes}}, {prediction, label}, name);
+}
 
 Symbol sparse_softmax_cross_entropy(const Symbol& logits, const Symbol& labels, Name name) {
   return make(SparseCrossEntropy{}, {logits, labels}, name);
@@ -93,6 +176,10 @@ Symbol cosine_distance_loss(const Symbol& predictions, const Symbol& labels, con
 void add_sample_loss_ops(Registry& ops) {
   ops.add<SparseCrossEntropy>();
   ops.add<CosineDistanceOp>();
+  ops.add<SquaredErrorOp>();
+  ops.add<AbsoluteErrorOp>();
+  ops.add<BinaryCrossEntropyOp>();
+  ops.add<HuberLossOp>();
 }
 
 }  // namespace symgraph

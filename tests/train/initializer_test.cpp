@@ -1,12 +1,14 @@
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_floating_point.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
 #include <symgraph/symgraph.hpp>
 
 namespace symgraph {
 namespace {
 
+using Catch::Matchers::ContainsSubstring;
 using Catch::Matchers::WithinAbs;
 using Catch::Matchers::WithinRel;
 
@@ -90,6 +92,87 @@ TEST_CASE("Parameters that have a value keep it unless asked", "[train]") {
   initialize(net, {.overwrite = true});
   CHECK(values_of(net, "fc_bias")[0] == 0);
   CHECK(lent[0] == 1);
+}
+
+/// What a variable with this `__init__` starts at, after a trip through JSON.
+std::vector<double> saved(const std::string& init, const Shape& shape) {
+  const Symbol graph = relu(variable("my_bias", {.shape = shape}).with_attribute("init", init));
+  Executor net = symgraph::bind(from_json(to_json(graph)), {});
+  initialize(net);
+  return values_of(net, "my_bias");
+}
+
+TEST_CASE("A saved __init__ gives the values that it does in MXNet", "[train]") {
+  using Values = std::vector<double>;
+  CHECK(saved("ones", {2}) == Values{1, 1});
+  CHECK(saved(R"(["one", {}])", {1}) == Values{1});
+  CHECK(saved(R"(["zero", {}])", {1, 1}) == Values{0});
+  CHECK(saved(R"(["Constant", {"value": 0.25}])", {1}) == Values{0.25});
+  CHECK(saved(R"(["constant", {"value": [[1, 2], [3, 4]]}])", {2, 2}) == Values{1, 2, 3, 4});
+  CHECK(saved(R"(["lstmbias", {"forget_bias": 2.0}])", {8}) == Values{0, 0, 2, 2, 0, 0, 0, 0});
+  CHECK(saved(R"(["bilinear", {}])", {1, 1, 3, 3}) ==
+        Values{0.0625, 0.1875, 0.1875, 0.1875, 0.5625, 0.5625, 0.1875, 0.5625, 0.5625});
+
+  Values packed(80, 7);
+  for (int i = 0; i < 4; ++i) packed.insert(packed.end(), {0, 0, 3, 3, 0, 0, 0, 0});
+  CHECK(saved(R"(["fusedrnn", {"init": "[\"constant\", {\"value\": 7}]", "num_hidden": 2, "num_layers": 1,
+                               "mode": "lstm", "bidirectional": true, "forget_bias": 3.0}])",
+              {112}) == packed);
+}
+
+TEST_CASE("A saved __init__ draws at its scale", "[train]") {
+  const Shape shape{300, 100};
+  CHECK_THAT(std::ranges::max(saved("uniform", shape)), WithinRel(0.07, 0.001));
+  CHECK_THAT(moment(saved(R"(["normal", {"sigma": 3}])", shape), 2), WithinRel(9, 0.03));
+  CHECK_THAT(moment(saved(R"(["xavier", {"rnd_type": "gaussian", "factor_type": "out", "magnitude": 6}])", shape), 2),
+             WithinRel(6 / 300.0, 0.03));
+  CHECK_THAT(moment(saved(R"(["msraprelu", {"slope": 0.5}])", shape), 2), WithinRel(2 / 1.25 / 200, 0.03));
+
+  const std::vector<double> wide = saved(R"(["orthogonal", {"scale": 2}])", {3, 5, 1});
+  const std::vector<double> tall = saved(R"(["orthogonal", {"scale": 2}])", {5, 3});
+  for (int pair = 0; pair < 9; ++pair) {
+    double rows = 0;
+    double columns = 0;
+    for (int k = 0; k < 5; ++k) {
+      rows += wide[pair / 3 * 5 + k] * wide[pair % 3 * 5 + k];
+      columns += tall[k * 3 + pair / 3] * tall[k * 3 + pair % 3];
+    }
+    CHECK_THAT(rows, WithinAbs(pair % 4 == 0 ? 4 : 0, 1e-5));
+    CHECK_THAT(columns, WithinAbs(pair % 4 == 0 ? 4 : 0, 1e-5));
+  }
+}
+
+TEST_CASE("A bad __init__ is an error that names the variable", "[train]") {
+  const std::map<std::string, std::string> refusals{
+      {R"(["mixed", {}])", "unknown \"mixed\""},
+      {R"(["normal", {"sigma": "big"}])", "malformed"},
+      {"[", "malformed"},
+      {"[1]", "must look like"},
+      {"lstmbias", "four gates"},
+      {R"(["constant", {"value": [1, 2]}])", "2 values"},
+      {R"(["fusedrnn", {"num_hidden": 4611686018427387904, "num_layers": 4, "mode": "gru"}])", "does not hold"}};
+  for (const auto& [init, message] : refusals) {
+    CHECK_THROWS_WITH(saved(init, {3}), ContainsSubstring(message) && ContainsSubstring("\"my_bias\""));
+  }
+}
+
+TEST_CASE("An initialiser sets the matching parameters, and an RNN's matrices one by one", "[train]") {
+  const Symbol graph =
+      rnn(fully_connected(variable("x"), {.num_hidden = 1, .flatten = false}, "fc"), {.state_size = 1}, "rnn");
+  Executor net = symgraph::bind(graph, {.inputs = {{"x", {2, 1, 1}}}});
+  initialize(net, {"fc_b*"}, Constant{5});
+  initialize(net);
+  CHECK(values_of(net, "fc_bias")[0] == 5);
+  initialize(net, {"rnn_*"}, Orthogonal{.scale = 2});
+  std::vector<double> sizes = values_of(net, "rnn_parameters");
+  for (double& size : sizes) size = std::abs(size);
+  CHECK(sizes == std::vector<double>{2, 2, 2, 2, 2, 2, 2, 2, 0, 1, 0, 0, 0, 1, 0, 0});
+  CHECK_THROWS_WITH(initialize(net, {"fc_bais"}, Normal{}), ContainsSubstring("did you mean \"fc_bias\""));
+
+  const Rnn deep{.state_size = 3, .num_layers = 2, .bidirectional = true, .projection_size = 2};
+  Executor projected = symgraph::bind(rnn(variable("x"), deep, "rnn"), {.inputs = {{"x", {2, 1, 5}}}});
+  initialize(projected);
+  CHECK(std::ranges::count(values_of(projected, "rnn_parameters"), 1) == 4 * 2 * 3);
 }
 
 }  // namespace

@@ -1,0 +1,30 @@
+#pragma once
+
+// Training a graph that was made, or already trained, for something else.
+
+#include "symgraph/executor/executor.hpp"
+#include "symgraph/train/tuning.hpp"
+
+namespace symgraph {
+
+/// The graph with the matching variables frozen: no gradient flows to them, and no optimiser changes them. A
+/// BatchNorm whose statistics match uses them in training too, and leaves them as they are.
+Symbol freeze(const Symbol& graph, const Patterns& variables);
+
+/// What `load_weights` did not pair up.
+struct Unmatched {
+  /// The parameters that were not set. `initialize` gives a value to those that have none.
+  std::vector<std::string> missing;
+  /// The weights that were not used.
+  std::vector<std::string> unused;
+};
+
+/// Copies weights into the parameters of the same names, but for those in `skip`. Throws, and changes nothing, if a
+/// shape differs or no name is shared.
+Unmatched load_weights(Executor& net, const TensorMap& weights, const Patterns& skip = {});
+
+/// The graph with each output that is one of MXNet's loss layers, which ignore head gradients, made to multiply its
+/// gradient by the head gradient. Loss scaling needs that.
+Symbol with_head_gradients(const Symbol& graph);
+
+}  // namespace symgraph

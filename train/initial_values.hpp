@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "symgraph/train/initializer.hpp"
+
+namespace symgraph {
+
+/// How an RNN packs its parameters into one vector.
+struct RnnLayout {
+  std::string mode;
+  int64_t state_size = 0;
+  int64_t layers = 1;
+  bool bidirectional = false;
+  /// 0 if there is none.
+  int64_t projection_size = 0;
+  double forget_bias = 1;
+};
+
+/// A parameter that is to be filled.
+struct Blank {
+  /// Random values depend on it.
+  std::string name;
+  Shape shape;
+  std::optional<RnnLayout> rnn;
+};
+
+/// In row-major order. Unless it is a constant, the initialiser applies to each matrix of an RNN.
+std::vector<double> initial_values(const Blank& blank, const Initializer& initializer);
+/// The values of an RNN whose matrices come from the initialiser.
+std::vector<double> packed_values(const Blank& blank, const RnnLayout& layout, const Initializer& initializer);
+
+/// Follows MXNet's `__init__`, such as `zeros` or `["normal", {"sigma": 0.1}]`. `fallback` has the seed.
+std::vector<double> saved_initial_values(const Blank& blank, const std::string& text, const Xavier& fallback);
+
+}  // namespace symgraph
