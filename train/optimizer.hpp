@@ -77,7 +77,7 @@ class AnyOptimizer {
 
 /// Gives each optimiser the `step` and `backward` that `AnyOptimizer` describes.
 template <class Optimizer>
-struct Stepping {
+struct Stepping {  // NOLINT(bugprone-crtp-constructor-accessibility): optimisers must stay aggregates.
   void step(Executor& net) { self().step(net); }
   std::vector<Tensor> step(Executor& net, const TensorMap& inputs) { return self().step(net, inputs); }
   void backward(Executor& net) { self().backward(net); }

@@ -84,7 +84,7 @@ struct CosineDistanceOp : CosineDistance {
 
 /// The mean of `Loss::of(prediction, label)`.
 template <class Loss, class LossAttributes = ElementLoss>
-struct MeanOverElements : LossAttributes {
+struct MeanOverElements : LossAttributes {  // NOLINT(bugprone-crtp-constructor-accessibility): an aggregate.
   void fields(Fields& f) {
     f("ignore_label", this->ignore_label, "The label of padding, which is left out of the mean. It may be nan.");
   }
