@@ -66,7 +66,7 @@ int main(int argc, char** argv) try {
   const sg::Shape input{batch_size, 3, side, side};
 
   // The head learns first, or its random start would send large gradients through the body.
-  sg::TensorMap weights = train(with_head(sg::stop_gradient(features)), pretrained.weights(), loader, input, 5, 1e-2);
+  sg::TensorMap weights = train(with_head(sg::freeze(features, {"*"})), pretrained.weights(), loader, input, 5, 1e-2);
   std::printf("Test accuracy with a new head: %.3f\n", accuracy({scores, weights}, test));
   weights = train(scores, weights, loader, input, 5, 3e-4);
   std::printf("Test accuracy with all layers tuned: %.3f\n", accuracy({scores, weights}, test));
