@@ -42,6 +42,11 @@ foreach(layer IN ITEMS engine graph ops autograd executor io train)
   add_subdirectory(${layer})
 endforeach()
 
+# Training on several machines. This is no option(), so that ./run can tell a user's OFF from the default.
+if(SYMGRAPH_MPI)
+  add_subdirectory(parallel)
+endif()
+
 # The tests drive the programs.
 if(SYMGRAPH_PROGRAMS OR SYMGRAPH_TESTS)
   add_subdirectory(cli)

@@ -8,4 +8,4 @@ target_include_directories(symgraph-cli PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(symgraph-cli PRIVATE SYMGRAPH_VERSION="${PROJECT_VERSION}")
 # Nothing here is hot, and CLI11 is slow to optimise.
 target_compile_options(symgraph-cli PRIVATE $<$<CONFIG:Release>:-O1>)
-target_link_libraries(symgraph-cli PRIVATE symgraph CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(symgraph-cli PRIVATE symgraph CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "cli/model.hpp"
@@ -45,6 +46,29 @@ struct BenchCommand {
 
 struct PeakCommand {
   int threads = 0;
+  bool json = false;
+
+  void operator()() const;
+};
+
+struct TrainCommand {
+  ModelFiles files;
+  BindOptions engine;
+  std::string data;
+  std::string validation;
+  std::string out;
+  int64_t batch_size = 0;
+  bool no_shuffle = false;
+  bool drop_last = false;
+  std::string optimizer;
+  double learning_rate = 0;
+  /// Left out, these are the optimiser's defaults.
+  std::optional<double> momentum;
+  std::optional<double> weight_decay;
+  bool nesterov = false;
+  double clip_norm = 0;
+  /// Only the epochs and what concerns checkpoints are set.
+  FitOptions fitting;
   bool json = false;
 
   void operator()() const;

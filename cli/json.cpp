@@ -89,6 +89,20 @@ std::string chrome_trace_of(const std::vector<LaunchProfile>& launches) {
   return text_of({{"traceEvents", events}});
 }
 
+void print_json(const std::vector<EpochReport>& epochs, bool interrupted) {
+  const auto or_null = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
+  Json list = Json::array();
+  for (const EpochReport& epoch : epochs) {
+    list.push_back({{"loss", epoch.loss},
+                    {"val_accuracy", or_null(epoch.val_accuracy)},
+                    {"seconds", epoch.seconds},
+                    {"val_loss", or_null(epoch.val_loss)}});
+  }
+  Json document{{"epochs", list}};
+  if (interrupted) document["interrupted"] = true;
+  print_document(document);
+}
+
 void print_json(const std::vector<OperatorInfo>& operators) {
   Json document = Json::array();
   for (const OperatorInfo& info : operators) {

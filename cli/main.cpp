@@ -1,8 +1,11 @@
 // The spelling of every command and option, and the exit status. This is the only file that includes CLI11.
 
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
+#include <limits>
 #include <memory>
 #include <new>
 
@@ -139,6 +142,53 @@ void add_peak(CLI::App& app) {
   add_json_flag(parser, peak->json);
 }
 
+/// CLI11's own ranges let NaN through.
+CLI::Validator from_zero_below(double limit, const std::string& wanted) {
+  const auto check = [=](const std::string& text) {
+    const double value = std::strtod(text.c_str(), nullptr);
+    return value >= 0 && value < limit ? "" : text + " is not " + wanted;
+  };
+  return {check, ""};
+}
+
+void add_train(CLI::App& app) {
+  const auto [parser, train] = Subcommand<TrainCommand>(app, "train", "Train a graph that ends in a loss");
+  const CLI::Validator amount = from_zero_below(HUGE_VAL, "a finite number of at least 0");
+  constexpr int64_t most = std::numeric_limits<int32_t>::max();
+  add_model_options(parser, train->files);
+  add_file(parser, "--data", train->data, "An array for each input, by name, with samples along axis 0")->required();
+  add_file(parser, "--val", train->validation, "The same, to measure the loss and accuracy on after each epoch");
+  add_file(parser, "--out", train->out, "Gets the weights: .params, .npz or .safetensors")->required();
+  parser.add_option("--epochs", train->fitting.epochs, "Passes over the data, those before a checkpoint included")
+      ->required()
+      ->check(CLI::Range(int64_t{0}, most));
+  parser.add_option("--batch-size", train->batch_size, "Samples in a step, over all of mpirun's ranks together")
+      ->required()
+      ->check(CLI::Range(int64_t{1}, most));
+  parser.add_option("--optimizer", train->optimizer, "The update rule")
+      ->required()
+      ->check(CLI::IsMember({"sgd", "adam", "adamw", "rmsprop"}));
+  parser.add_option("--lr", train->learning_rate, "The learning rate")->required()->check(amount);
+  parser.add_option("--momentum", train->momentum, "Momentum (default: 0), or Adam's beta1 (default: 0.9)")
+      ->check(from_zero_below(1, "at least 0 and below 1"));
+  parser.add_flag("--nesterov", train->nesterov, "Use Nesterov's momentum in SGD");
+  parser.add_option("--weight-decay", train->weight_decay, "Weight decay (default: 0, or 0.01 for AdamW)")
+      ->check(amount);
+  parser.add_option("--clip-norm", train->clip_norm, "Shrink the gradients to this global norm")->check(amount);
+  parser.add_flag("--no-shuffle", train->no_shuffle, "Take the samples in the file's order");
+  parser.add_flag("--drop-last", train->drop_last, "Leave out an epoch's last batch if it is short");
+  CLI::Option* checkpoint =
+      add_file(parser, "--checkpoint", train->fitting.checkpoint, "Keep a checkpoint in this folder")->type_name("DIR");
+  parser
+      .add_option("--checkpoint-seconds", train->fitting.checkpoint_seconds,
+                  "Save it this often within an epoch (default: 300)")
+      ->check(amount)
+      ->needs(checkpoint);
+  parser.add_flag("--resume", train->fitting.resume, "Go on from the checkpoint, if there is one")->needs(checkpoint);
+  add_json_flag(parser, train->json);
+  add_engine_options(parser, train->engine);
+}
+
 void add_show(CLI::App& app) {
   const auto [parser, show] = Subcommand<ShowCommand>(app, "show", "List a graph's layers, parameters and FLOPs");
   add_model_options(parser, show->files);
@@ -162,10 +212,10 @@ void add_ops(CLI::App& app) {
 }
 
 void parse_and_run(int argc, char** argv) {
-  CLI::App app("Inspects, runs and times symbolic graphs in MXNet's JSON format.", "symgraph");
+  CLI::App app("Inspects, runs, trains and times symbolic graphs in MXNet's JSON format.", "symgraph");
   app.set_version_flag("--version", "symgraph " SYMGRAPH_VERSION);
   app.require_subcommand(0, 1);
-  for (const auto add : {add_infer, add_run, add_bench, add_peak, add_show, add_convert, add_ops}) add(app);
+  for (const auto add : {add_infer, add_run, add_bench, add_train, add_peak, add_show, add_convert, add_ops}) add(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::CallForVersion& version) {
@@ -175,7 +225,8 @@ void parse_and_run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }
-  if (app.get_subcommands().empty()) throw UsageError("name a command: infer, run, bench, peak, show, convert or ops");
+  if (app.get_subcommands().empty())
+    throw UsageError("name a command: infer, run, bench, train, peak, show, convert or ops");
 }
 
 ExitStatus exit_status_of(int argc, char** argv) {

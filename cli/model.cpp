@@ -10,6 +10,7 @@ Model::Model(const ModelFiles& files) : graph(load(files.graph, files.options)) 
   if (files.params.empty()) return;
   TensorMap unused = load_tensors(files.params);
   for (const std::string& name : list_variables(graph)) weights.insert(unused.extract(name));
+  std::erase_if(unused, [](const auto& array) { return array.first.starts_with("__checkpoint__/"); });
   if (unused.empty()) return;
 
   std::vector<std::string> names;

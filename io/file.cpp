@@ -8,9 +8,12 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <charconv>
 #include <climits>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <system_error>
 #include <utility>
 
@@ -20,6 +23,8 @@ namespace symgraph {
 namespace {
 
 using FileStatus = struct stat;
+
+constexpr std::string_view temporary_prefix = ".symgraph-";
 
 [[noreturn]] void fail_to(std::string_view action, const std::string& path) {
   fail("cannot {} \"{}\": {}", action, path, std::generic_category().message(errno));
@@ -57,7 +62,16 @@ std::string follow_links(const std::string& path) {
 /// In the destination's folder, since only a rename within one file system is atomic.
 std::string temporary_beside(const std::string& destination) {
   static std::atomic<unsigned> count = 0;
-  return fmt::format("{}.symgraph-{}-{}.tmp", destination.substr(0, destination.rfind('/') + 1), getpid(), count++);
+  const std::string folder = destination.substr(0, destination.rfind('/') + 1);
+  return fmt::format("{}{}{}-{}.tmp", folder, temporary_prefix, getpid(), count++);
+}
+
+/// Whether this is the name of a temporary file whose writer is gone.
+bool is_abandoned(std::string_view name) {
+  if (!name.starts_with(temporary_prefix) || !name.ends_with(".tmp")) return false;
+  pid_t writer = 0;
+  std::from_chars(name.data() + temporary_prefix.size(), name.data() + name.size(), writer);
+  return writer > 0 && kill(writer, 0) != 0 && errno == ESRCH;
 }
 
 }  // namespace
@@ -121,6 +135,16 @@ void OutputFile::commit() {
   if (close(std::exchange(descriptor_, -1)) != 0) fail_to("write", path_);
   if (!temporary_.empty() && std::rename(temporary_.c_str(), destination_.c_str()) != 0) fail_to("write", path_);
   temporary_.clear();
+}
+
+void prepare_folder_of(const std::string& path) {
+  const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  require(!error, "cannot write \"{}\": {}", path, error.message());
+  for (const auto& file : std::filesystem::directory_iterator(folder, error)) {
+    if (is_abandoned(file.path().filename().native())) std::filesystem::remove(file, error);
+  }
 }
 
 std::string read_file(const std::string& path) { return std::string(FileContents(path).bytes()); }

@@ -43,6 +43,9 @@ class OutputFile {
   int descriptor_ = -1;
 };
 
+/// Makes the folder that `path` is to be written in, and clears it of the half-written files of killed processes.
+void prepare_folder_of(const std::string& path);
+
 std::string read_file(const std::string& path);
 
 }  // namespace symgraph

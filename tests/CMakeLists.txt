@@ -5,6 +5,9 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 if(NOT SYMGRAPH_CUDA)
   list(FILTER sources EXCLUDE REGEX "/tests/cuda/[^/]*$")
 endif()
+if(NOT SYMGRAPH_MPI)
+  list(FILTER sources EXCLUDE REGEX "/tests/parallel/[^/]*$")
+endif()
 add_executable(symgraph-tests ${sources})
 symgraph_compile_options(symgraph-tests)
 target_include_directories(symgraph-tests PRIVATE ${PROJECT_SOURCE_DIR})
@@ -17,6 +20,11 @@ set_source_files_properties(cli/reference_test.cpp PROPERTIES COMPILE_DEFINITION
 
 add_dependencies(symgraph-tests symgraph-cli fashion-mnist ssd)
 add_dependencies(symgraph-tests custom-operator fine-tune gan lstm serve transformer)
+
+if(SYMGRAPH_MPI)
+  set_source_files_properties(parallel/mpi_test.cpp PROPERTIES COMPILE_DEFINITIONS SYMGRAPH_MPIRUN="${MPIEXEC_EXECUTABLE}")
+  add_dependencies(symgraph-tests data-parallel)
+endif()
 
 catch_discover_tests(symgraph-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 4)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-LAYERS = ["engine", "graph", "ops", "autograd", "executor", "io", "train"]
+LAYERS = ["engine", "graph", "ops", "autograd", "executor", "io", "train", "parallel"]
 CLIENTS = ["cli", "examples", "bench", "python"]
 SUFFIXES = {".cpp", ".hpp", ".inl", ".cu", ".cuh"}
 PREFIX = "symgraph/"
@@ -25,9 +25,9 @@ def includes(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def public_headers() -> set[Path]:
-    """Everything of ours that symgraph.hpp or the header for custom operators reaches."""
+    """Everything of ours that symgraph.hpp or the headers for custom operators and for MPI reach."""
     found: set[Path] = set()
-    pending = [ROOT / "symgraph.hpp", ROOT / "io/register_operator.hpp"]
+    pending = [ROOT / "symgraph.hpp", ROOT / "io/register_operator.hpp", ROOT / "parallel/mpi.hpp"]
     while pending:
         header = pending.pop()
         if header not in found:
@@ -42,6 +42,8 @@ def objection(path: Path, included: str, public: set[Path]) -> str | None:
         return "spell the path from the root, so that its layer shows"
     if VENDOR.match(included) and folder != "engine":
         return "vendor headers belong in engine/"
+    if included == "mpi.h" and folder != "parallel":
+        return "MPI belongs in parallel/"
     if not included.startswith(PREFIX):
         if path in public and not STANDARD.fullmatch(included):
             return "a public header includes only other public headers and the standard library"

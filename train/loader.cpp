@@ -65,14 +65,16 @@ struct Loader::State {
     return std::min(batching.batch_size, dataset.size() - batch * batching.batch_size);
   }
 
+  /// Where a rank's share begins in a batch of that size.
+  int64_t share_begin(int64_t size, int64_t rank) const {
+    return size / batching.ranks * rank + std::min(rank, size % batching.ranks);
+  }
+
   /// A function that reads this rank's share of a batch, and refers to nothing in the Loader.
   auto reading(DataPosition at) {
     if (!epoch || epoch->number != at.epoch) epoch.emplace(at.epoch, dataset.size(), batching);
     const auto first = epoch->order.begin() + at.batch * batching.batch_size;
-    const int64_t size = size_of(at.batch);
-    const auto share = [&](int64_t rank) {
-      return first + size / batching.ranks * rank + std::min(rank, size % batching.ranks);
-    };
+    const auto share = [&](int64_t rank) { return first + share_begin(size_of(at.batch), rank); };
     return [source = dataset, samples = std::vector<int64_t>(share(batching.rank), share(batching.rank + 1)),
             seed = epoch->seed] { return source.batch(samples, seed); };
   }
@@ -126,6 +128,14 @@ int64_t Loader::global_batch_size(int64_t batch) const {
   require(0 <= batch && batch < batches(), "there is no batch {} in an epoch of {}", batch, batches());
   return state_->size_of(batch);
 }
+
+int64_t Loader::share_size(int64_t batch) const {
+  const int rank = state_->batching.rank;
+  const int64_t size = global_batch_size(batch);
+  return state_->share_begin(size, rank + 1) - state_->share_begin(size, rank);
+}
+
+const Dataset& Loader::dataset() const { return state_->dataset; }
 
 const Batching& Loader::batching() const { return state_->batching; }
 

@@ -58,7 +58,10 @@ class Loader {
   int64_t batches() const;
   /// The samples in that batch of an epoch, over all ranks together.
   int64_t global_batch_size(int64_t batch) const;
+  /// This rank's part of those.
+  int64_t share_size(int64_t batch) const;
   const Batching& batching() const;
+  const Dataset& dataset() const;
 
   DataPosition position() const;
   /// Goes on from a position, with the batches that an uninterrupted run gives there.

@@ -177,9 +177,9 @@ std::vector<Tensor> AnyOptimizer::step(Executor& net, const TensorMap& inputs) c
   return net.outputs();
 }
 
-void AnyOptimizer::backward(Executor& net) const {
+void AnyOptimizer::backward(Executor& net, const std::vector<double>& weights) const {
   check(tuning());
-  state().updater().backward(net, tuning());
+  state().updater().backward(net, tuning(), weights);
 }
 
 }  // namespace symgraph

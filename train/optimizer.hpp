@@ -63,8 +63,9 @@ class AnyOptimizer {
   /// Runs forward and backward too, and returns the outputs. That is faster, since each gradient is used as it is
   /// computed; the executor's gradients of parameters are unspecified afterwards.
   std::vector<Tensor> step(Executor& net, const TensorMap& inputs) const;
-  /// `net.backward()`, with the loss scale as every head gradient if loss scaling is on.
-  void backward(Executor& net) const;
+  /// `net.backward()`, with the loss scale as every head gradient if loss scaling is on. `weights` has a further factor
+  /// for each output, or is empty.
+  void backward(Executor& net, const std::vector<double>& weights = {}) const;
 
   OptimizerState& state() const;
   Tuning& tuning() const;
@@ -80,7 +81,7 @@ template <class Optimizer>
 struct Stepping {  // NOLINT(bugprone-crtp-constructor-accessibility): optimisers must stay aggregates.
   void step(Executor& net) { self().step(net); }
   std::vector<Tensor> step(Executor& net, const TensorMap& inputs) { return self().step(net, inputs); }
-  void backward(Executor& net) { self().backward(net); }
+  void backward(Executor& net, const std::vector<double>& weights = {}) { self().backward(net, weights); }
 
  private:
   AnyOptimizer self() { return static_cast<Optimizer&>(*this); }

@@ -82,15 +82,19 @@ void Updater::run(Selection& selection, const UpdateForm& form, const UpdateRule
   }
 }
 
-void Updater::backward(Executor& net, const Tuning& tuning) {
+void Updater::backward(Executor& net, const Tuning& tuning, const std::vector<double>& weights) {
+  require(weights.empty() || weights.size() == net.outputs().size(), "the graph has {} outputs, but got {} weights",
+          net.outputs().size(), weights.size());
   std::vector<Tensor> heads;
-  if (tuning.loss_scaling) {
+  if (tuning.loss_scaling || !weights.empty()) {
     if (!scalable_.is(net.graph())) require_head_gradients(net.graph());
     scalable_ = net.graph();
-    if (history_.loss_scale == 0) history_.loss_scale = tuning.loss_scaling->initial;
+    if (tuning.loss_scaling && history_.loss_scale == 0) history_.loss_scale = tuning.loss_scaling->initial;
     for (const Tensor& output : net.outputs()) {
       const bool is_loss = output.defined() && is_floating(output.dtype());
-      heads.push_back(is_loss ? Tensor::full(output.shape(), history_.loss_scale, output.dtype()) : Tensor());
+      const double factor =
+          (tuning.loss_scaling ? history_.loss_scale : 1) * (weights.empty() ? 1 : weights[heads.size()]);
+      heads.push_back(is_loss ? Tensor::full(output.shape(), factor, output.dtype()) : Tensor());
     }
   }
   net.backward(heads);

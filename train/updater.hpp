@@ -24,7 +24,7 @@ class Updater {
  public:
   /// With inputs it is a whole step.
   void step(Executor& net, const TensorMap* inputs, UpdateRule rule, const Tuning& tuning);
-  void backward(Executor& net, const Tuning& tuning);
+  void backward(Executor& net, const Tuning& tuning, const std::vector<double>& weights = {});
 
   const History& history() const { return history_; }
   void restore(History history);

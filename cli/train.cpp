@@ -1,0 +1,178 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <filesystem>
+#include <variant>
+
+#include "cli/arguments.hpp"
+#include "cli/commands.hpp"
+#include "cli/json.hpp"
+#include "cli/ranks.hpp"
+#include "cli/text.hpp"
+
+namespace symgraph::cli {
+namespace {
+
+using Optimizer = std::variant<Sgd, Adam, AdamW, RmsProp>;
+
+std::atomic<bool> interrupted = false;
+
+/// mpirun turns Ctrl-C into SIGTERM, and passes SIGUSR1 on as it is.
+void stop_on_signals() {
+  for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) std::signal(signal, [](int) { interrupted = true; });
+}
+
+Optimizer make_optimizer(const TrainCommand& command) {
+  Optimizer optimizer;
+  if (command.optimizer == "adam") optimizer = Adam{};
+  if (command.optimizer == "adamw") optimizer = AdamW{};
+  if (command.optimizer == "rmsprop") optimizer = RmsProp{};
+  const auto configure = [&](auto& rule) {
+    rule.learning_rate = command.learning_rate;
+    rule.weight_decay = command.weight_decay.value_or(rule.weight_decay);
+    rule.tuning.clip_norm = command.clip_norm;
+    if constexpr (requires { rule.momentum; }) {
+      rule.momentum = command.momentum.value_or(rule.momentum);
+    } else {
+      rule.beta1 = command.momentum.value_or(rule.beta1);
+    }
+    if constexpr (requires { rule.nesterov; }) {
+      rule.nesterov = command.nesterov;
+    } else if (command.nesterov) {
+      throw UsageError("--nesterov is for --optimizer sgd");
+    }
+  };
+  std::visit(configure, optimizer);
+  return optimizer;
+}
+
+/// What a resumed run may not change, besides what every checkpoint knows.
+Attributes pinned_settings(const TrainCommand& command, const Optimizer& optimizer, const TensorMap& arrays) {
+  Attributes settings{{"--optimizer", command.optimizer},
+                      {"--lr", fmt::to_string(command.learning_rate)},
+                      {"--clip-norm", fmt::to_string(command.clip_norm)},
+                      {"--nesterov", fmt::to_string(command.nesterov)},
+                      {"--data", checksum(arrays)}};
+  const auto add_resolved = [&](const auto& rule) {
+    settings["--weight-decay"] = fmt::to_string(rule.weight_decay);
+    if constexpr (requires { rule.momentum; }) {
+      settings["--momentum"] = fmt::to_string(rule.momentum);
+    } else {
+      settings["--momentum"] = fmt::to_string(rule.beta1);
+    }
+  };
+  std::visit(add_resolved, optimizer);
+  return settings;
+}
+
+/// Hours of training must not end in a file that cannot be written.
+void check_destination(const std::filesystem::path& out, const std::filesystem::path& checkpoint) {
+  constexpr std::array<std::string_view, 3> formats{".params", ".npz", ".safetensors"};
+  if (std::ranges::find(formats, out.extension().native()) == formats.end()) {
+    throw Error(fmt::format("the name \"{}\" must end with .params, .npz or .safetensors", out.native()));
+  }
+  const std::filesystem::path folder = std::filesystem::absolute(out).lexically_normal().parent_path();
+  const std::filesystem::path made = std::filesystem::absolute(checkpoint / ".").lexically_normal();
+  const bool will_be_made = !checkpoint.empty() && std::ranges::mismatch(folder, made).in1 == folder.end();
+  if (!(will_be_made && !std::filesystem::exists(folder)) && access((folder / ".").c_str(), W_OK) != 0) {
+    throw Error(fmt::format("cannot write \"{}\": {}", out.native(), std::generic_category().message(errno)));
+  }
+  if (std::filesystem::is_directory(out)) throw Error(fmt::format("cannot write \"{}\": it is a folder", out.native()));
+}
+
+/// The arrays of a file that are arguments of the graph.
+TensorMap load_data(const std::string& path, const Symbol& graph, bool warn) {
+  TensorMap others = load_tensors(path);
+  TensorMap arrays;
+  const std::vector<std::string> arguments = graph.list_arguments();
+  for (const std::string& name : arguments) arrays.insert(others.extract(name));
+  std::vector<std::string> unused;
+  for (const auto& [name, array] : others) unused.push_back(name);
+  // Left out, the usual input would be taken for a weight.
+  if (arrays.empty() || (std::ranges::count(arguments, "data") > 0 && !arrays.contains("data"))) {
+    throw Error(fmt::format("\"{}\" needs an array for each input, under its name; the graph's arguments are {}{}",
+                            path, quote(arguments), unused.empty() ? "" : ", not " + quote(unused)));
+  }
+  if (warn && !unused.empty())
+    report("warning", fmt::format("the graph does not use {} of \"{}\"", quote(unused), path));
+  return arrays;
+}
+
+Dataset as_dataset(const TensorMap& arrays, const std::string& path) {
+  try {
+    Dataset data(arrays);
+    if (data.size() == 0) throw Error("there are no samples");
+    return data;
+  } catch (const Error& error) {
+    throw Error(fmt::format("in \"{}\": {}", path, error.what()));
+  }
+}
+
+/// The weights or the graph's hints settle the dtypes, and the data is converted.
+Executor bind_model(const Model& model, BindOptions options, const TensorMap& arrays, int64_t share) {
+  options.parameters = model.weights;
+  for (const auto& [name, array] : arrays) (options.inputs[name] = array.shape())[0] = share;
+  Executor net = symgraph::bind(model.graph, options);
+  initialize(net, Xavier{.seed = options.seed});
+  return net;
+}
+
+void warn_of_new_weights(const Model& model, const Executor& net) {
+  std::vector<std::string> missing;
+  for (const auto& [name, parameter] : net.parameters()) {
+    if (!model.weights.contains(name)) missing.push_back(name);
+  }
+  if (!model.weights.empty() && !missing.empty()) report("warning", "these weights start afresh: " + quote(missing));
+}
+
+/// A reader that goes away, such as `head`, is no reason to give up training.
+void print_epoch(const EpochReport& epoch) {
+  try {
+    print(to_string(epoch) + '\n');
+  } catch (const OutputClosed&) {
+    return;
+  }
+}
+
+}  // namespace
+
+void TrainCommand::operator()() const {
+  Optimizer rule = make_optimizer(*this);
+  stop_on_signals();
+  FitOptions options = fitting;
+  options.ranks = launched_ranks();
+  const int ranks = options.ranks != nullptr ? options.ranks->ranks() : 1;
+  const bool writes = options.ranks == nullptr || options.ranks->rank() == 0;
+  if (writes) check_destination(out, options.checkpoint);
+
+  const Model model(files);
+  const TensorMap arrays = load_data(data, model.graph, writes);
+  if (!validation.empty()) options.validation = as_dataset(load_data(validation, model.graph, writes), validation);
+  Loader batches(as_dataset(arrays, data),
+                 {.batch_size = batch_size, .shuffle = !no_shuffle, .seed = engine.seed, .drop_last = drop_last});
+  Executor net = bind_model(model, engine, arrays, (batches.global_batch_size(0) - 1) / ranks + 1);
+  if (writes) warn_of_new_weights(model, net);
+
+  if (!options.checkpoint.empty()) options.pinned = pinned_settings(*this, rule, arrays);
+  options.should_stop = [] { return interrupted.load(); };
+  if (writes && !json) options.after_epoch = print_epoch;
+  const auto train = [&](auto& optimizer) { return fit(net, batches, optimizer, options); };
+  const std::vector<EpochReport> epochs = std::visit(train, rule);
+  if (!writes) return;
+
+  save_weights(model.graph, net.parameters(), out);
+  const DataPosition reached = batches.position();
+  const bool stopped = reached.epoch < options.epochs;
+  if (stopped) {
+    report("notice",
+           fmt::format("stopped after batch {} of epoch {}; the weights so far are in \"{}\"{}", reached.batch,
+                       reached.epoch + 1, out, options.checkpoint.empty() ? "" : ", and --resume goes on from there"));
+  }
+  if (json) print_json(epochs, stopped);
+}
+
+}  // namespace symgraph::cli
