@@ -86,7 +86,7 @@ Sweep::Sweep(const Window& window, Shape source, Shape result, bool is_adjoint)
 }
 
 int Sweep::workers(int64_t images, int threads) const {
-  return threads_for(static_cast<double>(result_.elements() / result_[0] * images * taps_) / 4, threads);
+  return threads_for(static_cast<double>(images * result_.sub(1, 4).elements() * taps_) / 4, threads);
 }
 
 }  // namespace symgraph::host
