@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <list>
+#include <tuple>
 #include <unordered_set>
 
 #include "symgraph/autograd/differentiate.hpp"
@@ -102,6 +103,8 @@ class Job {
   }
 
  private:
+  using LeafKey = std::tuple<const Node*, int, bool>;
+
   static bool is_number(const std::string& name) { return name.starts_with("number"); }
   static std::string number_name(size_t place) { return fmt::format("number {}", place); }
 
@@ -110,8 +113,8 @@ class Job {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Symbol& input = node.inputs[i];
       const auto computed = places_.find(&input.node());
-      key_ += computed != places_.end() ? fmt::format(" {}:{}", computed->second, input.index())
-                                        : describe_leaf(input, node, std::ranges::count(node.signature->states, i) > 0);
+      key_ +=
+          computed != places_.end() ? fmt::format(" {}:{}", computed->second, input.index()) : describe_leaf(node, i);
     }
     const std::vector<Field> fields = fields_of(*node.op);
     if (lifts_ && lifting_of(node) != nullptr) {
@@ -123,21 +126,28 @@ class Job {
     key_ += '\n';
   }
 
-  std::string describe_leaf(const Symbol& leaf, const Node& user, bool is_state) {
+  static bool is_state(const Node& user, size_t input) { return std::ranges::count(user.signature->states, input) > 0; }
+  /// A state is updated where it lies, but only the first time that its node trains; after that the node gets a copy.
+  static bool gets_copy(const Node& user, size_t input) { return user.memo.trained && is_state(user, input); }
+  static LeafKey leaf_key(const Node& user, size_t input) {
+    return {&user.inputs[input].node(), user.inputs[input].index(), gets_copy(user, input)};
+  }
+
+  std::string describe_leaf(const Node& user, size_t input) {
+    const Symbol& leaf = user.inputs[input];
     const Node& node = leaf.node();
     require(!node.is_variable() || node.value.defined(), "{} has no value: make it with concrete(), and pass it to {}",
             describe(node), describe(user));
     const Tensor& tensor = node.is_variable() ? node.value : node.memo.values.at(leaf.index());
-    const auto [entry, is_new] = leaves_.try_emplace({&node, leaf.index()}, fmt::format("value {}", leaves_.size()));
+    const auto [entry, is_new] = leaves_.try_emplace(leaf_key(user, input), fmt::format("value {}", leaves_.size()));
     const std::string& name = entry->second;
     if (!is_new) return ' ' + name;
     if (!device_) device_ = tensor.device();
-    // A state is updated where it lies, and only the first time that its node trains.
-    if (is_state && !user.memo.trained) {
+    if (is_state(user, input) && !gets_copy(user, input)) {
       states_.emplace(name, tensor);
       return fmt::format(" {} at {}", tensor.type(), tensor.data());
     }
-    inputs_.emplace(name, is_state ? tensor.clone() : tensor);
+    inputs_.emplace(name, gets_copy(user, input) ? tensor.clone() : tensor);
     return fmt::format(" {} on {}", tensor.type(), tensor.device());
   }
 
@@ -148,10 +158,11 @@ class Job {
     std::vector<Symbol> copies;
     for (const Symbol& symbol : order_) {
       auto copy = std::make_shared<Node>(symbol.node());
-      for (Symbol& input : copy->inputs) {
+      for (size_t i = 0; i < copy->inputs.size(); ++i) {
+        Symbol& input = copy->inputs[i];
         const auto computed = places_.find(&input.node());
         input = computed != places_.end() ? copies[computed->second].sibling(input.index())
-                                          : variables.at(leaves_.at({&input.node(), input.index()}));
+                                          : variables.at(leaves_.at(leaf_key(symbol.node(), i)));
       }
       copy->number = std::ssize(copies) + 1;
       if (const Lifting* lifting = lifts_ ? lifting_of(*copy) : nullptr) {
@@ -176,7 +187,7 @@ class Job {
   int threads_;
   std::optional<Device> device_;
   std::unordered_map<const Node*, size_t> places_;
-  std::map<std::pair<const Node*, int>, std::string> leaves_;
+  std::map<LeafKey, std::string> leaves_;
   std::string key_;
   TensorMap inputs_;
   TensorMap states_;
@@ -203,6 +214,13 @@ class Plans {
     std::optional<Executor> net;
   };
 
+  static size_t bytes_held(const Executor& net) {
+    size_t bytes = net.arena_bytes();
+    for (const auto& [name, type] : net.inputs()) bytes += type.bytes();
+    for (const Tensor& output : net.outputs()) bytes += output.defined() ? 2 * output.bytes() : 0;  // Each has a spare.
+    return bytes;
+  }
+
   void trim() {
     constexpr size_t most_entries = 256;
     constexpr size_t most_bytes = size_t{1} << 30;
@@ -210,14 +228,12 @@ class Plans {
     size_t bytes = 0;
     entries_.remove_if([&](const Entry& entry) {
       const bool is_too_much = ++count > most_entries || bytes > most_bytes;
-      if (entry.net) bytes += entry.net->arena_bytes();
-      for (const auto& [name, type] : entry.net ? entry.net->inputs() : no_inputs_) bytes += type.bytes();
+      if (entry.net) bytes += bytes_held(*entry.net);
       return is_too_much;
     });
   }
 
   std::list<Entry> entries_;
-  std::map<std::string, TensorType, std::less<>> no_inputs_;
 };
 
 std::vector<Tensor> compute(const Symbol& symbol, const Evaluation& options) {

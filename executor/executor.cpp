@@ -50,13 +50,16 @@ class Executor::State {
       stage = shared->stages.next(goal, *stage, values);
     }
     ++step;
-    if (mode == Mode::training) awaiting_backward_ = std::move(stage);
+    if (mode != Mode::training) return;
+    awaiting_backward_ = std::move(stage);
+    slots.note_outputs();
   }
 
   void backward(const std::vector<Tensor>& head_gradients) {
     require(!slots.gradients().empty(), "no gradient was requested: bind with `train` or `gradients`");
     require(awaiting_backward_ != nullptr,
             "backward must follow a forward pass in training mode, and can do so once: it uses up the saved values");
+    slots.require_unchanged_outputs(awaiting_backward_->plan);
     slots.set_head_gradients(head_gradients);
     runner.backward(std::exchange(awaiting_backward_, nullptr)->plan, supply());
     if (observer != nullptr) observer->finish();
@@ -149,7 +152,8 @@ std::vector<LaunchProfile> Executor::profile(const std::function<void()>& step) 
 }
 
 void whole_step(Executor& net, const TensorMap& inputs, Executor& update) {
-  const bool joins = net.state_->observer == nullptr;
+  // A plan orders an update after the readers of its own name only.
+  const bool joins = net.state_->observer == nullptr && !net.state_->shared->model.has_overlapping_parameters;
   net.state_->forward(inputs, Mode::training, joins ? update.state_.get() : nullptr);
   net.backward();
   if (!joins) update.forward({}, Mode::training);

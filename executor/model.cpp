@@ -1,5 +1,6 @@
 #include "symgraph/executor/model.hpp"
 
+#include <algorithm>
 #include <atomic>
 
 #include "symgraph/engine/fail.hpp"
@@ -76,6 +77,15 @@ BoundVariable bind_variable(const VariableUse& use, const Inferred& inferred, co
   return bound;
 }
 
+bool any_overlap(const TensorMap& tensors) {
+  std::vector<std::pair<uintptr_t, size_t>> spans;
+  for (const auto& [name, tensor] : tensors)
+    spans.emplace_back(reinterpret_cast<uintptr_t>(tensor.data()), tensor.bytes());
+  std::ranges::sort(spans);
+  const auto reaches = [](const auto& span, const auto& next) { return span.first + span.second > next.first; };
+  return std::ranges::adjacent_find(spans, reaches) != spans.end();
+}
+
 }  // namespace
 
 void Roots::rewrite(const std::function<std::vector<Symbol>(std::span<const Symbol>)>& pass) {
@@ -114,6 +124,7 @@ Model::Model(std::unique_ptr<Backend> device_backend, Symbol bound_graph, BindOp
       parameters.emplace(bound.name, bound.value);
     }
   }
+  has_overlapping_parameters = any_overlap(parameters);
   options.parameters = parameters;
   roots = thread_states(graph, uses);
 }

@@ -54,6 +54,7 @@ struct Model {
   std::map<std::string, int, std::less<>> indices;
   TensorMap parameters;
   std::map<std::string, TensorType, std::less<>> inputs;
+  bool has_overlapping_parameters = false;
   mutable PackedStore packed;
   /// Unique in the process.
   uint64_t serial;

@@ -88,7 +88,8 @@ class Rematerializer {
   void supply(Step& step, std::vector<Step>& before) {
     for (const View& read : std::vector(step.reads())) {
       const auto found = recipes_.find(read.buffer);
-      if (found == recipes_.end()) continue;
+      // An earlier view of the same buffer may have dealt with this one.
+      if (found == recipes_.end() || std::ranges::count(step.reads(), read.buffer, &View::buffer) == 0) continue;
       const Step& recipe = found->second;
       if (can_inline(recipe, step)) {
         Formula joined = *recipe.formula;

@@ -40,7 +40,8 @@ Tensor Slots::usable(const Tensor& given, DType dtype, Tensor& staging) const {
   const auto is_written = [&](const Tensor& destination) { return overlap(given, destination); };
   // A GPU replays a step at fixed addresses, and a copy there is cheap.
   const bool in_place = model_->options.device == cpu() && given.device() == cpu() && given.dtype() == dtype;
-  if (in_place && std::ranges::none_of(lent_outputs_, is_written)) {
+  if (in_place && std::ranges::none_of(lent_outputs_, is_written) &&
+      std::ranges::none_of(gradients_, is_written, &TensorMap::value_type::second)) {
     return given;
   }
   sized(staging, {given.shape(), dtype}).copy_from(given);
@@ -110,6 +111,22 @@ void Slots::prepare_results(const Plan& plan) {
     if (slot.kind != Slot::Kind::carried) continue;
     if (slot.index >= std::ssize(carried_)) carried_.resize(slot.index + 1);
     sized(carried_[slot.index], slot.type);
+  }
+}
+
+void Slots::note_outputs() {
+  output_versions_.clear();
+  for (const Tensor& output : outputs_) output_versions_.push_back(output.version());
+}
+
+void Slots::require_unchanged_outputs(const Plan& plan) const {
+  for (const Sequence::Use& use : plan.backward.uses) {
+    const Slot& slot = plan.slots[use.slot];
+    // Lent memory may be part of a larger tensor, whose other parts are the caller's to write.
+    if (slot.kind != Slot::Kind::output || lent_outputs_[slot.index].defined()) continue;
+    if (outputs_[slot.index].version() == output_versions_[slot.index]) continue;
+    fail("the output \"{}\" was written after forward, but backward needs it; change a clone instead",
+         model_->graph.list_outputs()[slot.index]);
   }
 }
 

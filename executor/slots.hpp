@@ -18,6 +18,10 @@ class Slots {
   /// Finds memory for all that a plan produces, also for the empty results that no launch touches.
   void prepare_results(const Plan& plan);
 
+  /// Between the two, the caller must not write an output that the backward pass reads.
+  void note_outputs();
+  void require_unchanged_outputs(const Plan& plan) const;
+
   const Tensor& tensor(const Slot& slot, bool written);
 
   const std::vector<Tensor>& outputs() const { return outputs_; }
@@ -45,6 +49,7 @@ class Slots {
   std::vector<Tensor> head_gradients_;
   std::vector<Tensor> staged_head_gradients_;
   std::vector<Tensor> ones_;
+  std::vector<uint64_t> output_versions_;
 
   TensorMap gradients_;
   std::vector<Tensor> carried_;

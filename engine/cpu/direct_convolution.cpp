@@ -188,13 +188,13 @@ void add_by_element(const Windows& windows, const float* gradient, const float* 
   windows.locate(pixels, offsets.data());
   const int64_t stride = panel_kernel().padded(windows.depth());
   const Outlet outlet{room, stride};
-  multiply_in_blocks({gradient,
-                      windows.filters,
-                      {panels, windows.filters},
-                      &outlet,
-                      {0, pixels.size()},
-                      {0, windows.depth()},
-                      windows.filters});
+  multiply_in_blocks({.a = gradient,
+                      .a_stride = windows.filters,
+                      .b = {panels, windows.filters},
+                      .c = &outlet,
+                      .rows = {0, pixels.size()},
+                      .columns = {0, windows.depth()},
+                      .run_length = windows.filters});
   for (const int64_t run : windows.runs) {
     for (int64_t at = run; at < run + windows.run_length; ++at, ++room) {
       for (int64_t i = 0; i < pixels.size(); ++i) images[offsets[i] + at] += room[i * stride];
@@ -238,15 +238,15 @@ View direct_convolution(Program& program, const ConvolutionSpec& spec, const Vie
       shares.for_each([&](int64_t /*matrix*/, Range pixels, Range columns) {
         Offsets offsets;
         windows.locate(pixels, offsets.data());
-        multiply_in_blocks({floats(call, 0),
-                            0,
-                            {floats(call, 1), windows.depth()},
-                            &outlet,
-                            pixels,
-                            columns,
-                            windows.run_length,
-                            windows.runs,
-                            offsets.data()});
+        multiply_in_blocks({.a = floats(call, 0),
+                            .a_stride = 0,
+                            .b = {floats(call, 1), windows.depth()},
+                            .c = &outlet,
+                            .rows = pixels,
+                            .columns = columns,
+                            .run_length = windows.run_length,
+                            .runs = windows.runs,
+                            .a_rows = offsets.data()});
       });
     }};
   });

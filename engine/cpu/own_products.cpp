@@ -33,13 +33,13 @@ View multiply_rows(Program& program, OwnKernel kernel, const View& a, const View
     return {[=](const Call& call, const Outlet& outlet) {
       shares.for_each([&](int64_t matrix, Range rows, Range some_columns) {
         const int64_t above = matrix * a.shape[1];
-        multiply_in_blocks({floats(call, 0) + matrix * a.strides[0] + rows.begin * a.strides[1],
-                            a.strides[1],
-                            {floats(call, 1) + matrix * panels.strides[0], depth},
-                            &outlet,
-                            {above + rows.begin, above + rows.end},
-                            some_columns,
-                            depth});
+        multiply_in_blocks({.a = floats(call, 0) + matrix * a.strides[0] + rows.begin * a.strides[1],
+                            .a_stride = a.strides[1],
+                            .b = {floats(call, 1) + matrix * panels.strides[0], depth},
+                            .c = &outlet,
+                            .rows = {above + rows.begin, above + rows.end},
+                            .columns = some_columns,
+                            .run_length = depth});
       });
     }};
   });

@@ -38,6 +38,20 @@ TEST_CASE("each output takes its own head gradient", "[autograd]") {
   CHECK_REFUSES("must have the shape (2,), not (1,)", gradients(x, inputs, {tensor({1}, {1})}));
 }
 
+TEST_CASE("a gradient may be the next head gradient, but an output that backward needs may not change", "[autograd]") {
+  const sg::Symbol x = sg::variable("x");
+  sg::Executor net = sg::bind(sg::reverse(x, {0}) * 2, {.parameters = {{"x", tensor({3}, {0, 0, 0})}}, .train = true});
+  net.forward();
+  net.backward({tensor({3}, {1, 2, 3})});
+  net.forward()[0].fill(7);
+  net.backward({net.gradients().at("x")});
+  CHECK(values(net.gradients().at("x")) == Values{4, 8, 12});
+
+  sg::Executor squashed = sg::bind(sg::tanh(x, "y"), {.parameters = {{"x", tensor({1}, {1})}}, .train = true});
+  squashed.forward()[0].fill(7);
+  CHECK_REFUSES("\"y_output\" was written after forward", squashed.backward());
+}
+
 TEST_CASE("stopped paths and unused outputs give zeros", "[autograd]") {
   const sg::Symbol x = sg::variable("x");
   const sg::TensorMap found =

@@ -63,6 +63,11 @@ TEST_CASE("BatchNorm's statistics move once for each node", "[evaluate]") {
     CHECK(values(sg::value(sg::grad(y, {x}))) == Values{0, 0});
     CHECK(sg::value(mean).item() == expected);
   }
+  const sg::Inputs inputs{x, vector(1), vector(0), mean, vector(1)};
+  const sg::Symbol old = sg::batch_norm(inputs, {.momentum = 0.5});
+  sg::value(old, {.mode = sg::Mode::training});
+  sg::value(sg::grad(old + sg::batch_norm(inputs, {.momentum = 0.5}), {x}));
+  CHECK(sg::value(mean).item() == 3.75);
 }
 
 TEST_CASE("gradient descent by hand converges in flat memory", "[evaluate]") {

@@ -139,6 +139,29 @@ TEST_CASE("training keeps one value for each convolution, BatchNorm and relu", "
   CHECK(frugal.arena_bytes() / value_bytes <= layers * 2 / 3);
 }
 
+TEST_CASE("a recomputed value may be read through two views", "[passes]") {
+  constexpr int64_t size = 20'000;
+  const sg::Symbol halves = sg::split(sg::variable("x") * 2 + 1, {.num_outputs = 2, .axis = 0});
+  const sg::Tensor x = random({2, size});
+  sg::Executor net = sg::bind(halves[0] * sg::variable("s") * halves[1],
+                              {.parameters = {{"x", x}, {"s", random({1, size})}}, .train = true});
+  net.forward();
+  net.backward();
+  const Array data = Array::of(x);
+  const Array expected =
+      generate({1, size}, [&](const Index& i) { return (2 * data.at({0, i[1]}) + 1) * (2 * data.at({1, i[1]}) + 1); });
+  CHECK(difference(Array::of(net.gradients().at("s")), expected) < 1e-12);
+}
+
+TEST_CASE("a whole step reads one tensor under two names before it updates it", "[passes]") {
+  const sg::Tensor first = tensor({1, 1}, {2});
+  const sg::Tensor tied = tensor({1, 1}, {3});
+  sg::Executor net = sg::bind(sg::dot(sg::dot(sg::variable("a"), sg::variable("b")), sg::variable("c")),
+                              {.parameters = {{"a", first}, {"b", tied}, {"c", tied}}, .train = true});
+  sg::Sgd{.learning_rate = 1}.step(net, {});
+  CHECK(first.item() == 2 - 3 * 3);
+}
+
 TEST_CASE("a whole step gives the parameters that forward, backward and update give", "[passes]") {
   const auto compare = [](unsigned seed, auto whole_optimizer, auto apart_optimizer) {
     INFO("seed " << seed);
