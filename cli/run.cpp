@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <symgraph/graph/labels.hpp>
 
 #include "cli/commands.hpp"
 #include "cli/text.hpp"
@@ -42,6 +43,12 @@ void settle_roles(Model& model, TensorMap& inputs) {
   for (const std::string& name : model.graph.list_auxiliary_states()) model.weights.insert(inputs.extract(name));
 }
 
+/// Inference needs no label, nor whatever would prepare one.
+void drop_absent_labels(Model& model, const TensorMap& inputs) {
+  model.graph = without_absent_labels(
+      model.graph, [&](const std::string& name) { return inputs.contains(name) || model.weights.contains(name); });
+}
+
 void require_all_values(const Executor& net, const Model& model) {
   std::vector<std::string> missing;
   for (const std::string& name : list_variables(model.graph)) {
@@ -71,6 +78,7 @@ void RunCommand::operator()() const {
   TensorMap arrays = load_tensors(inputs);
   const std::vector<Tensor> heads = load_head_gradients(head_grads, model.graph.size());
   settle_roles(model, arrays);
+  if (grads.empty()) drop_absent_labels(model, arrays);
 
   BindOptions options = engine;
   options.parameters = model.weights;

@@ -1,14 +1,37 @@
 #include "symgraph/io/predictor.hpp"
 
+#include <set>
+
 #include "symgraph/engine/fail.hpp"
+#include "symgraph/graph/labels.hpp"
 #include "symgraph/graph/traversal.hpp"
 #include "symgraph/io/tensor_file.hpp"
 
 namespace symgraph {
+namespace {
+
+/// The variables that are read as more than a label.
+std::set<std::string> read_by_inference(const Symbol& graph) {
+  std::set<std::string> names;
+  const auto read = [&](const Symbol& value) {
+    if (value.node().is_variable()) names.insert(value.name());
+  };
+  for (const Symbol& output : graph.outputs()) read(output);
+  for (const Symbol& node : topological_order({&graph, 1})) {
+    for (size_t i = 0; i < node.inputs().size(); ++i) {
+      if (node.node().signature->inputs[i].role != Port::Role::label) read(node.inputs()[i]);
+    }
+  }
+  return names;
+}
+
+}  // namespace
 
 Predictor::Predictor(Symbol graph, TensorMap weights, BindOptions options)
     : graph_(std::move(graph)), options_(std::move(options)) {
   options_.parameters.clear();
+  const std::set<std::string> needed =
+      read_by_inference(without_absent_labels(graph_, [&](const std::string& name) { return weights.contains(name); }));
   Known known;
   std::vector<std::string> missing;
   for (const auto& [variable, role] : list_variables(topological_order({&graph_, 1}))) {
@@ -17,8 +40,8 @@ Predictor::Predictor(Symbol graph, TensorMap weights, BindOptions options)
       known.shapes.emplace(name, weight.mapped().shape());
       known.dtypes.emplace(name, weight.mapped().dtype());
       options_.parameters.insert(std::move(weight));
-    } else if (role != Port::Role::label) {
-      (role == Port::Role::input ? inputs_ : missing).push_back(name);
+    } else if (needed.contains(name)) {
+      (role == Port::Role::input || role == Port::Role::label ? inputs_ : missing).push_back(name);
     }
   }
   for (const auto& [name, weight] : weights) unused_.push_back(name);
@@ -47,13 +70,17 @@ std::vector<Tensor> Predictor::predict(const TensorMap& inputs) {
   if (!executor_) {
     BindOptions options = options_;
     options.inputs.clear();
-    options.dtypes.insert(dtypes_.begin(), dtypes_.end());
+    const Symbol graph = without_absent_labels(
+        graph_, [&](const std::string& name) { return inputs.contains(name) || weights().contains(name); });
+    for (const std::string& name : graph.list_arguments()) {
+      if (const auto dtype = dtypes_.find(name); dtype != dtypes_.end()) options.dtypes.insert(*dtype);
+    }
     for (const auto& [name, input] : inputs) {
       options.inputs.emplace(name, input.shape());
       options.dtypes.emplace(name, input.dtype());
     }
-    executor_ = symgraph::bind(graph_, std::move(options));
-    options_.parameters = executor_->parameters();
+    executor_ = symgraph::bind(graph, std::move(options));
+    for (const auto& [name, weight] : executor_->parameters()) options_.parameters[name] = weight;
   }
   return executor_->forward(inputs, Mode::inference);
 }

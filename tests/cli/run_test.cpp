@@ -34,6 +34,13 @@ TEST_CASE_METHOD(Workspace, "run writes the gradient of every floating-point arg
         "\"output1\", but head gradients are called output0");
 }
 
+TEST_CASE_METHOD(Workspace, "run needs no label, even one that passes through other operators", "[cli]") {
+  put_graph("loss.json", softmax_output({variable("data"), reshape(variable("label"), {{-1}})}));
+  put("in.npz", {{"data", Tensor::from<float>({1, 2}, {3, 3})}});
+  succeeds("run loss.json --inputs in.npz --out out.npz");
+  CHECK(get("out.npz").at("output0").to_vector<double>() == Values{0.5, 0.5});
+}
+
 TEST_CASE_METHOD(Workspace, "run computes in the inputs' dtype unless the weights say otherwise", "[cli]") {
   for (const DType dtype : {DType::float64, DType::uint8}) {
     put("in.npz", {{"data", Tensor::from({1, 3}, {1, 10, 100}).to(dtype)}});

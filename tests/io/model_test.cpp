@@ -34,6 +34,26 @@ TEST_CASE("one call loads a model that predicts on any shape", "[model]") {
   CHECK_REFUSES("are two arguments swapped", sg::load_model(folder / "模型-0000.params", folder / "模型-symbol.json"));
 }
 
+TEST_CASE("a label that other operators prepare is not needed to predict", "[model]") {
+  const sg::Symbol label = sg::reshape(sg::transpose(sg::variable("label")), {{-1}});
+  sg::Predictor model(sg::softmax_output({sg::variable("data"), label}, {}, "softmax"), {});
+  CHECK(model.inputs() == std::vector<std::string>{"data"});
+  CHECK(values(model.predict(tensor({1, 2}, {3, 3}))[0]) == Values{0.5, 0.5});
+  CHECK(values(model.predict(tensor({2, 1}, {3, 4}))[0]) == Values{1, 1});
+
+  const sg::Symbol loss = sg::cross_entropy(sg::variable("data"), label, "loss");
+  const sg::Tensor even = tensor({1, 2}, {3, 3});
+  CHECK_REFUSES("label (for loss)", sg::Predictor(loss, {}).predict(even));
+  const double value = sg::Predictor(loss, {}).predict({{"data", even}, {"label", tensor({1, 1}, {0})}})[0].item();
+  CHECK(std::abs(value - std::log(2.0)) < 1e-12);
+}
+
+TEST_CASE("an autoencoder's data is its input, though it is also its label", "[model]") {
+  const sg::Symbol data = sg::variable("data");
+  sg::Predictor model(sg::linear_regression_output({data * 2, data}), {});
+  CHECK(values(model.predict(tensor({1, 2}, {1, 2}))[0]) == Values{2, 4});
+}
+
 TEST_CASE("missing and misshapen weights are reported by name", "[model]") {
   sg::TensorMap weights = detector_weights();
   weights["conv_bias"] = random({3}, 0, 1, DType::float32);
