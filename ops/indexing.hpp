@@ -83,4 +83,24 @@ Symbol sort(const Symbol& data, const Sort& attributes = {}, Name name = {});
 /// The int64 indices that sort an axis.
 Symbol argsort(const Symbol& data, const Sort& attributes = {}, Name name = {});
 
+struct Topk {
+  /// With `std::nullopt`, it chooses among all the elements.
+  std::optional<int64_t> axis = -1;
+  /// All, if it is not positive.
+  int64_t k = 1;
+  /// Choose the least, rather than the greatest.
+  bool is_ascend = false;
+};
+/// Outputs the k greatest entries of any axis in order, and their int64 indices. See `top_k` for a k that is fed.
+Symbol topk(const Symbol& data, const Topk& attributes = {}, Name name = {});
+
+struct ArgExtreme {
+  /// Left out, the result is one index into all the elements.
+  std::optional<int64_t> axis;
+  bool keepdims = false;
+};
+/// The int64 index of the first maximum, or minimum, along an axis. A NaN counts as either.
+Symbol argmax(const Symbol& data, const ArgExtreme& attributes = {}, Name name = {});
+Symbol argmin(const Symbol& data, const ArgExtreme& attributes = {}, Name name = {});
+
 }  // namespace symgraph

@@ -22,4 +22,18 @@ Symbol dot(const Symbol& lhs, const Symbol& rhs, const Dot& attributes = {}, Nam
 /// Matrix products over the last two axes; the leading axes must agree.
 Symbol batch_dot(const Symbol& lhs, const Symbol& rhs, const Dot& attributes = {}, Name name = {});
 
+struct Gemm {
+  bool transpose_a = false;
+  bool transpose_b = false;
+  double alpha = 1;
+  /// Only `gemm` reads it.
+  double beta = 1;
+  /// The axis of the matrices' rows. Their columns are the last one.
+  int64_t axis = -2;
+};
+/// alpha * a * b + beta * c, for batches of matrices.
+Symbol gemm(const Symbol& a, const Symbol& b, const Symbol& c, const Gemm& attributes = {}, Name name = {});
+/// alpha * a * b, for batches of matrices.
+Symbol gemm2(const Symbol& a, const Symbol& b, const Gemm& attributes = {}, Name name = {});
+
 }  // namespace symgraph

@@ -54,4 +54,13 @@ Symbol sequence_last(const Symbol& data, const Symbol& lengths, int64_t axis = 0
 /// Reverses each sequence, and leaves its padding in place. Time is axis 0 or 1.
 Symbol sequence_reverse(const Symbol& data, const Symbol& lengths, int64_t axis = 0, Name name = {});
 
+// Attention on interleaved projections: (time, batch, heads * parts * width), with the parts of each head together.
+
+/// queries * keys^T / sqrt(width), as (batch * heads, queries, keys).
+Symbol self_attention_scores(const Symbol& queries_keys_values, int64_t heads, Name name = {});
+Symbol cross_attention_scores(const Symbol& queries, const Symbol& keys_values, int64_t heads, Name name = {});
+/// attention * values, as (queries, batch, heads * width), for attention that is shaped like the scores.
+Symbol self_attention_values(const Symbol& queries_keys_values, const Symbol& attention, int64_t heads, Name name = {});
+Symbol cross_attention_values(const Symbol& keys_values, const Symbol& attention, int64_t heads, Name name = {});
+
 }  // namespace symgraph

@@ -233,9 +233,9 @@ Symbol multibox_detection(const Symbol& probabilities, const Symbol& offsets, co
 }
 
 void add_multibox_ops(Registry& ops) {
-  ops.add<MultiBoxPriorOp>({"MultiBoxPrior"});
-  ops.add<MultiBoxTargetOp>({"MultiBoxTarget"});
-  ops.add<MultiBoxDetectionOp>({"MultiBoxDetection"});
+  ops.add<MultiBoxPriorOp>({"MultiBoxPrior", "_npx_multibox_prior"});
+  ops.add<MultiBoxTargetOp>({"MultiBoxTarget", "_npx_multibox_target"});
+  ops.add<MultiBoxDetectionOp>({"MultiBoxDetection", "_npx_multibox_detection"});
 }
 
 }  // namespace symgraph

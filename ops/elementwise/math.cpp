@@ -38,10 +38,14 @@ Symbol mish_derivative(S dy, S narrow, S /*y*/) {
 }
 
 constexpr auto functions = std::to_array<UnaryFunction>({
-    {"ceil _npi_ceil", "The least integer that is at least x.", floating, math::ceil, nullptr},
-    {"trunc fix _npi_trunc _npi_fix", "Rounds toward zero.", floating, math::trunc, nullptr},
-    {"round", "The nearest integer; halves go away from zero.", floating, math::round, nullptr},
-    {"rint _npi_rint", "The nearest integer; halves go down.", floating, round_halves_down, nullptr},
+    {"ceil _npi_ceil", "The least integer that is at least x.", numeric, rounded<math::ceil>, nullptr},
+    {"trunc fix _npi_trunc _npi_fix", "Rounds toward zero.", numeric, rounded<math::trunc>, nullptr},
+    {"round", "The nearest integer; halves go away from zero.", numeric, rounded<math::round>, nullptr},
+    {"rint _npi_rint", "The nearest integer; halves go down.", numeric, rounded<round_halves_down>, nullptr},
+    {"_contrib_round_ste", "round, with the gradient of the identity.", floating, math::round,
+     [](S dy, S, S) { return dy; }},
+    {"_contrib_sign_ste", "sign, with the gradient of the identity.", floating, [](X x) { return (x > 0) - (x < 0); },
+     [](S dy, S, S) { return dy; }},
     {"reciprocal _npi_reciprocal", "1 / x.", floating, [](X x) { return 1 / x; },
      [](S dy, S, S y) { return -(dy * y * y); }},
     {"cbrt _npi_cbrt", "The cube root.", floating, math::cbrt, [](S dy, S, S y) { return dy / (square(y) * 3); }},

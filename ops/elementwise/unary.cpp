@@ -15,7 +15,7 @@ constexpr std::array<UnaryFunction, 16> functions{{
     {"negative _npi_negative", "-x.", numeric, [](X x) { return -x; }, [](S dy, S, S) { return -dy; }},
     {"abs _npi_absolute _npi_abs", "|x|.", numeric, math::abs, [](S dy, S x, S) { return dy * sign(x); }},
     {"sign _npi_sign", "-1, 0 or 1.", numeric, [](X x) { return (x > 0) - (x < 0); }, nullptr},
-    {"floor _npi_floor", "The greatest integer that is at most x.", floating, math::floor, nullptr},
+    {"floor _npi_floor", "The greatest integer that is at most x.", numeric, rounded<math::floor>, nullptr},
     {"square _npi_square", "x^2.", numeric, [](X x) { return x * x; }, [](S dy, S x, S) { return dy * (x * 2); }},
     {"sqrt _npi_sqrt", "The square root.", floating, math::sqrt, [](S dy, S, S y) { return dy / (y * 2); }},
     {"rsqrt", "1 / sqrt(x).", floating, [](X x) { return 1 / math::sqrt(x); },

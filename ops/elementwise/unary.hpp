@@ -34,6 +34,12 @@ struct UnaryOp {
   std::string_view doc;
 };
 
+/// Leaves integers as they are, even those that float64 could not hold.
+template <Expr (*round)(const Expr&)>
+Expr rounded(const Expr& x) {
+  return is_floating(x.dtype()) ? round(x) : x;
+}
+
 /// The row of a table that has this name; a misspelt one does not compile.
 consteval const UnaryFunction& row_of(std::span<const UnaryFunction> table, std::string_view name) {
   return *std::ranges::find(table, name, [](const UnaryFunction& row) { return first_word(row.names); });

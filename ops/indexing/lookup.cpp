@@ -1,7 +1,9 @@
 // Operators that read or place elements by index.
 
+#include <algorithm>
 #include <utility>
 
+#include "symgraph/ops/axes.hpp"
 #include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/indexing.hpp"
 #include "symgraph/ops/indexing/axes.hpp"
@@ -233,6 +235,59 @@ struct ScatterNd {
   }
 };
 
+struct IndexCopy {
+  static constexpr std::string_view name = "_contrib_index_copy",
+                                    doc = "Replaces some entries of axis 0. Of several for one place the last counts.";
+
+  static void relate(const Rule& r) {
+    const Type t = r.type(any_dtype);
+    const Dim count = r.dim("the number of indices");
+    const Dims rest = r.dims();
+    const Dims whole = r.join({r.dim(), rest});
+    r.input("old_tensor", t, whole);
+    r.input("index_vector", r.type(numeric), {count});
+    r.input("new_tensor", t, {count, rest});
+    r.output(t, whole);
+  }
+  static Symbol expand(const Expansion& e) {
+    const Symbol& old = e.input("old_tensor");
+    const Symbol indices = core::along_axis(e.input("index_vector"), 1, 2);
+    const Symbol written = scatter_nd(core::full(e.input(1).shape(), 1, DType::int32), indices, {old.shape()[0]});
+    return core::select(core::along_axis(written, 0, old.rank()),
+                        scatter_nd(e.input("new_tensor"), indices, old.shape()), old);
+  }
+};
+
+template <bool ravels>
+struct Ravel {
+  static constexpr std::string_view name = ravels ? "_ravel_multi_index" : "_unravel_index";
+  static constexpr std::string_view doc = ravels ? "The row-major position of each column of coordinates."
+                                                 : "The coordinates of row-major positions, along a new first axis.";
+  Shape shape;
+
+  void fields(Fields& f) { f("shape", shape, "The shape that is indexed. Its first extent may be -1.").required(); }
+  void relate(const Rule& r) const {
+    const Type t = r.type(numeric);
+    const Dims places = r.dims();
+    const Dims coordinates = r.join({r.dim("the rank of shape", shape.rank()), places});
+    r.input("data", t, ravels ? coordinates : places);
+    r.output(t, ravels ? places : coordinates);
+    require(!shape.empty() && std::all_of(shape.begin() + 1, shape.end(), [](int64_t extent) { return extent > 0; }),
+            "shape needs an axis, and positive extents after the first");
+  }
+  Symbol expand(const Expansion& e) const {
+    const Symbol data = as(DType::int64, e.input());
+    std::vector<Symbol> parts;
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      const auto stride = static_cast<double>(shape.sub(axis + 1, shape.rank()).elements());
+      const Symbol part = ravels ? core::slice_along(data, 0, axis, 1) * stride : data / stride;
+      parts.push_back(ravels || axis == 0 ? part : valid_indices(part, shape[axis], IndexMode::wrap));
+    }
+    const Symbol all = stack(parts, 0);
+    return reshape_to(as(e.input().dtype(), ravels ? core::sum_over(all, {0}) : all), e.output_type().shape);
+  }
+};
+
 }  // namespace
 
 Symbol take(const Symbol& data, const Symbol& indices, const Take& attributes, Name name) {
@@ -260,13 +315,16 @@ Symbol scatter_nd(const Symbol& data, const Symbol& indices, const Shape& shape,
 }
 
 void add_lookup_ops(Registry& ops) {
-  ops.add<TakeOp>();
+  ops.add<TakeOp>({"_npi_take"});
   ops.add<EmbeddingOp>({"_npx_embedding", "_contrib_SparseEmbedding"});
   ops.add<PickOp>({"choose_element_0index", "_npx_pick"});
   ops.add<BatchTake>();
   ops.add<OneHotOp>({"_npx_one_hot"});
   ops.add<GatherNd>({"_npi_gather_nd", "_npx_gather_nd"});
   ops.add<ScatterNd>();
+  ops.add<IndexCopy>();
+  ops.add<Ravel<true>>({"ravel_multi_index"});
+  ops.add<Ravel<false>>({"unravel_index"});
 }
 
 }  // namespace symgraph

@@ -98,14 +98,11 @@ struct Argsort : Ordering {
   }
 };
 
-struct Topk {
+struct TopkOp : Topk {
   static constexpr std::string_view name = "topk",
                                     doc = "The k greatest or least entries of an axis. Ties go to the lower index.";
   enum class Returned : uint8_t { value, indices, mask, both };
-  Axis axis = -1;
-  int64_t k = 1;
   Returned ret_typ = Returned::indices;
-  bool is_ascend = false;
   DType dtype = DType::float32;
 
   void fields(Fields& f) {
@@ -144,14 +141,14 @@ struct Topk {
   }
 };
 
-template <bool least>
-struct ArgExtreme {
-  static constexpr std::string_view name = least ? "argmin" : "argmax";
+template <bool least, bool numpy>
+struct ArgExtremeOp : ArgExtreme {
+  static constexpr std::string_view name =
+      least ? (numpy ? "_npi_argmin" : "argmin") : (numpy ? "_npi_argmax" : "argmax");
   static constexpr std::string_view doc =
-      least ? "The index of the first minimum or NaN, in the data's dtype, which must hold it exactly."
-            : "The index of the first maximum or NaN, in the data's dtype, which must hold it exactly.";
-  Axis axis;
-  bool keepdims = false;
+      numpy ? (least ? "The int64 index of the first minimum or NaN." : "The int64 index of the first maximum or NaN.")
+      : least ? "The index of the first minimum or NaN, in the data's dtype, which must hold it exactly."
+              : "The index of the first maximum or NaN, in the data's dtype, which must hold it exactly.";
 
   void fields(Fields& f) {
     f("axis", axis, "The axis; None gives one index into all the elements.");
@@ -162,15 +159,18 @@ struct ArgExtreme {
     const Dims data = r.dims();
     const Dims output = r.dims();
     r.input("data", t, data);
-    r.output(t, output);
+    const Type index = numpy ? r.type(DType::int64) : t;
+    r.output(index, output);
     const auto [before, extent, after] = around_axis(r, data, axis);
     if (keepdims && !axis) {
       r.when_ranked(
           data, [output](const Rule& r, const std::vector<Dim>& axes) { r.same_shape(output, Shape(axes.size(), 1)); });
+    } else if (keepdims) {
+      r.same_shape(output, {before, 1, after});
     } else {
-      r.same_shape(output, keepdims ? r.join({before, 1, after}) : at_least_vector(r, {before, after}));
+      r.same_shape(output, numpy ? r.join({before, after}) : at_least_vector(r, {before, after}));
     }
-    require_exact_indices(r, t, extent);
+    require_exact_indices(r, index, extent);
     r.when_known({extent},
                  [](const Rule&, const Shape& known) { require(known[0] > 0, "an empty axis has no extreme"); });
   }
@@ -179,13 +179,13 @@ struct ArgExtreme {
     // NaN sorts as the greatest, so the least float is sought as the greatest of the negated ones.
     const bool negated = least && is_floating(data.dtype());
     const Symbol index = Keys(negated ? -data : data, axis).first(1, least && !negated);
-    return reshape_to(as(data.dtype(), index), e.output_type().shape);
+    return reshape_to(as(e.output_type().dtype, index), e.output_type().shape);
   }
 };
 
 struct ArgmaxChannel {
   static constexpr std::string_view name = "argmax_channel", doc = "argmax along axis 1.";
-  ArgExtreme<false> along_channels{.axis = 1};
+  ArgExtremeOp<false, false> along_channels{{.axis = 1}};
 
   void relate(const Rule& r) const { along_channels.relate(r); }
   Symbol expand(const Expansion& e) const { return along_channels.expand(e); }
@@ -199,12 +199,26 @@ Symbol argsort(const Symbol& data, const Sort& attributes, Name name) {
   return make(Argsort{{attributes}, DType::int64}, {data}, name);
 }
 
+Symbol topk(const Symbol& data, const Topk& attributes, Name name) {
+  return make(TopkOp{attributes, TopkOp::Returned::both, DType::int64}, {data}, name);
+}
+
+Symbol argmax(const Symbol& data, const ArgExtreme& attributes, Name name) {
+  return make(ArgExtremeOp<false, true>{attributes}, {data}, name);
+}
+
+Symbol argmin(const Symbol& data, const ArgExtreme& attributes, Name name) {
+  return make(ArgExtremeOp<true, true>{attributes}, {data}, name);
+}
+
 void add_ordering_ops(Registry& ops) {
-  ops.add<SortOp>();
-  ops.add<Argsort>();
-  ops.add<Topk>({"_npx_topk"});
-  ops.add<ArgExtreme<false>>();
-  ops.add<ArgExtreme<true>>();
+  ops.add<SortOp>({"_npi_sort"});
+  ops.add<Argsort>({"_npi_argsort"});
+  ops.add<TopkOp>({"_npx_topk"});
+  ops.add<ArgExtremeOp<false, false>>();
+  ops.add<ArgExtremeOp<true, false>>();
+  ops.add<ArgExtremeOp<false, true>>();
+  ops.add<ArgExtremeOp<true, true>>();
   ops.add<ArgmaxChannel>();
 }
 

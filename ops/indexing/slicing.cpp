@@ -61,9 +61,11 @@ struct SliceOp : Slice {
   void relate(const Rule& r) const {
     const Type t = r.type(any_dtype);
     const Dims data = r.dims();
-    const Dims output = r.dims();
     r.input("data", t, data);
-    r.output(t, output);
+    r.output(t, sliced_shape(r, data));
+  }
+  Dims sliced_shape(const Rule& r, Dims data) const {
+    const Dims output = r.dims();
     require(end.size() == begin.size() && (step.empty() || step.size() == begin.size()),
             "begin, end and step must have one length, not {}, {} and {}", begin.size(), end.size(), step.size());
     require(std::ranges::count(step, std::optional<int64_t>(0)) == 0, "a step cannot be 0");
@@ -73,11 +75,45 @@ struct SliceOp : Slice {
       for (size_t i = 0; i < begin.size(); ++i) axes[i] = range(i).count(r, axes[i]);
       r.same_shape(output, axes);
     });
+    return output;
   }
   Symbol expand(const Expansion& e) const {
     Symbol x = e.input();
     for (int axis = 0; axis < std::ssize(begin); ++axis) x = range(axis).of(x, axis);
     return x;
+  }
+};
+
+template <bool takes_scalar>
+struct SliceAssign : SliceOp {
+  static constexpr std::string_view name = takes_scalar ? "_slice_assign_scalar" : "_slice_assign";
+  static constexpr std::string_view doc =
+      takes_scalar ? "The data, with one number throughout a slice." : "The data, with a slice replaced.";
+  double scalar = 0;
+
+  void fields(Fields& f) {
+    SliceOp::fields(f);
+    if (takes_scalar) f("scalar", scalar, "The number.");
+  }
+  void relate(const Rule& r) const {
+    const Type t = r.type(any_dtype);
+    const Dims data = r.dims();
+    r.input("data", t, data);
+    const Dims part = sliced_shape(r, data);
+    if (!takes_scalar) r.input("rhs", t, part);
+    r.output(t, data);
+  }
+  Symbol expand(const Expansion& e) const {
+    const Symbol& data = e.input();
+    const auto in_place = [&](Symbol part) {
+      for (int axis = 0; axis < std::ssize(begin); ++axis) {
+        const int64_t extent = data.shape()[axis];
+        part = core::embed_along(part, axis, extent, range(axis).in(extent).begin, range(axis).step);
+      }
+      return part;
+    };
+    const Symbol covered = in_place(core::full_like(SliceOp::expand(e), 1));
+    return core::select(covered, takes_scalar ? core::full({}, scalar, data.dtype()) : in_place(e.input(1)), data);
   }
 };
 
@@ -254,6 +290,8 @@ Symbol reverse(const Symbol& data, const std::vector<int64_t>& axes, Name name) 
 
 void add_slicing_ops(Registry& ops) {
   ops.add<SliceOp>({"crop", "_npi_slice", "_npx_slice"});
+  ops.add<SliceAssign<false>>({"_crop_assign", "_npi_slice_assign"});
+  ops.add<SliceAssign<true>>({"_crop_assign_scalar", "_npi_slice_assign_scalar"});
   ops.add<SliceAxisOp>();
   ops.add<SliceLike>();
   ops.add<SplitV2>({"_npi_split"});

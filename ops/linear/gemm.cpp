@@ -1,22 +1,19 @@
 #include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/linear.hpp"
 
 namespace symgraph {
 namespace {
 
 template <bool adds>
-struct Gemm {
+struct GemmOp : Gemm {
   static constexpr std::string_view name = adds ? "_linalg_gemm" : "_linalg_gemm2";
   static constexpr std::string_view doc =
       adds ? "alpha * A * B + beta * C, for batches of matrices." : "alpha * A * B, for batches of matrices.";
-  core::Transposes transposes;
-  double alpha = 1;
-  double beta = 1;
-  int64_t axis = -2;
 
   void fields(Fields& f) {
-    f("transpose_a", transposes.a, "Transpose the matrices of A.");
-    f("transpose_b", transposes.b, "Transpose the matrices of B.");
+    f("transpose_a", transpose_a, "Transpose the matrices of A.");
+    f("transpose_b", transpose_b, "Transpose the matrices of B.");
     f("alpha", alpha, "The factor of the product.");
     if (adds) f("beta", beta, "The factor of C.");
     f("axis", axis, "The axis of the matrices' rows. Their columns are the last one.");
@@ -29,8 +26,8 @@ struct Gemm {
     const Dim m = r.dim("m");
     const Dim k = r.dim("k");
     const Dim n = r.dim("n");
-    r.input("A", t, transposes.a ? matrices(k, m) : matrices(m, k));
-    r.input("B", t, transposes.b ? matrices(n, k) : matrices(k, n));
+    r.input("A", t, transpose_a ? matrices(k, m) : matrices(m, k));
+    r.input("B", t, transpose_b ? matrices(n, k) : matrices(k, n));
     if (adds) r.input("C", t, matrices(m, n));
     r.output(t, matrices(m, n));
   }
@@ -39,22 +36,30 @@ struct Gemm {
     const int rows = normalize_axis(axis, rank);
     const auto matrices = [&](Input which) { return core::move_axis(e.input(which), rows, rank - 2); };
     const auto scaled = [](const Symbol& x, double factor) { return factor == 1 ? x : x * factor; };
-    const Symbol product =
-        scaled(core::move_axis(core::matmul(matrices("A"), matrices("B"), transposes), rank - 2, rows), alpha);
+    const Symbol product = scaled(
+        core::move_axis(core::matmul(matrices("A"), matrices("B"), {transpose_a, transpose_b}), rank - 2, rows), alpha);
     // As in BLAS, a beta of 0 leaves C unread, so that it may hold anything.
     return adds && beta != 0 ? product + scaled(e.input("C"), beta) : product;
   }
   double flops(const std::vector<Shape>& inputs, const Shape& output) const {
-    const int64_t depth = transposes.a ? inputs[0][normalize_axis(axis, output.size())] : inputs[0].back();
+    const int64_t depth = transpose_a ? inputs[0][normalize_axis(axis, output.size())] : inputs[0].back();
     return 2.0 * static_cast<double>(output.elements()) * static_cast<double>(depth);
   }
 };
 
 }  // namespace
 
+Symbol gemm(const Symbol& a, const Symbol& b, const Symbol& c, const Gemm& attributes, Name name) {
+  return make(GemmOp<true>{attributes}, {a, b, c}, name);
+}
+
+Symbol gemm2(const Symbol& a, const Symbol& b, const Gemm& attributes, Name name) {
+  return make(GemmOp<false>{attributes}, {a, b}, name);
+}
+
 void add_gemm_ops(Registry& ops) {
-  ops.add<Gemm<true>>({"linalg_gemm"});
-  ops.add<Gemm<false>>({"linalg_gemm2"});
+  ops.add<GemmOp<true>>({"linalg_gemm"});
+  ops.add<GemmOp<false>>({"linalg_gemm2"});
 }
 
 }  // namespace symgraph

@@ -40,11 +40,26 @@ struct SoftmaxOutputOp : SoftmaxOutput {
     r.input("data", t, data);
     r.label("label", label_type(r, t), label);
     r.output(t, data);
+    r.finally([this, data, label](const Rule& r) { prefer_label_shape(r, data, label); });
+  }
+
+  /// Labels come in several shapes, which their rank tells apart.
+  void prefer_label_shape(const Rule& r, Dims data, Dims label) const {
+    const std::optional<int64_t> rank = r.known(r.rank(label));
+    const bool has_class_axis = rank && rank == r.known(r.rank(data));
     const Dim batch = r.around(data, 0).axis;
-    if (multi_output) {
-      r.prefer(label, {batch, r.elements(r.around(data, 1).after)});
+    if (!multi_output) {
+      const bool per_row = preserve_shape || rank.value_or(1) > 1;
+      r.prefer(label, has_class_axis ? data : per_row ? r.around(data, -1).before : r.join({batch}));
+      return;
+    }
+    const Dims positions = r.around(data, 1).after;
+    if (has_class_axis) {
+      const Dim classes = r.dim();
+      r.prefer(label, {batch, classes, positions});
+      r.prefer(r.join({classes}), {1});
     } else {
-      r.prefer(label, preserve_shape ? Pattern(r.around(data, -1).before) : Pattern{batch});
+      r.prefer(label, rank.value_or(2) == 2 ? Pattern{batch, r.elements(positions)} : Pattern{batch, positions});
     }
   }
 

@@ -7,6 +7,9 @@
 namespace symgraph {
 namespace {
 
+/// MXNet insists on three zeros with the convention `same`, though it has that convention only for one axis.
+Shape no_pad_for_same() { return {0, 0, 0}; }
+
 struct PoolingOp : Pooling {
   static constexpr std::string_view name = "Pooling", doc =
                                                           "Pools windows over 1 to 3 axes. Padding never wins a "
@@ -46,8 +49,13 @@ struct PoolingOp : Pooling {
     r.output(t, layout.shape(batch, channels, output));
   }
 
+  Window declared_window() const {
+    const bool is_placeholder = pooling_convention == PoolingConvention::same && pad == no_pad_for_same();
+    return core::make_window(kernel, stride, {}, is_placeholder ? Shape() : Shape(pad));
+  }
+
   void relate_windows(const Rule& r, Dims input, Dims output) const {
-    const Window window = core::make_window(kernel, stride, {}, pad);
+    const Window window = declared_window();
     require(window.kernel.elements() > 0 && window.stride.elements() > 0, "kernel and stride must be at least 1");
     const bool same = pooling_convention == PoolingConvention::same;
     require(!same || window.pad_begin == Shape(kernel.size(), 0), "the convention `same` takes no pad");
@@ -76,8 +84,7 @@ struct PoolingOp : Pooling {
     }
 
     // Windows that stick out of the padded input get more padding, which an average never counts.
-    const Window declared =
-        global_pool ? core::make_window(plane, {}, {}, {}) : core::make_window(kernel, stride, {}, pad);
+    const Window declared = global_pool ? core::make_window(plane, {}, {}, {}) : declared_window();
     Window window = declared;
     bool none_empty = true;
     for (size_t axis = 0; axis < plane.size(); ++axis) {
@@ -118,6 +125,7 @@ struct PoolingOp : Pooling {
 Symbol pooling(const Symbol& data, const Pooling& attributes, Name name) {
   PoolingOp op{attributes};
   if (op.stride.empty() && !op.global_pool) op.stride = op.kernel;
+  if (op.pooling_convention == PoolingConvention::same && op.pad.empty()) op.pad = no_pad_for_same();
   return make(std::move(op), {data}, name);
 }
 

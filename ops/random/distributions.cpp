@@ -195,6 +195,50 @@ struct Sample {
   static void gradient(Backward& /*g*/) {}
 };
 
+/// NumPy's form, in which each parameter is an attribute or, where that is None, an input.
+template <const Distribution& distribution>
+struct NumpyRandom {
+  static constexpr std::string_view name = &distribution == &uniform ? "_npi_uniform" : "_npi_normal",
+                                    doc = distribution.doc;
+  std::array<std::optional<double>, 2> values;
+  /// None alone means that of the parameters.
+  std::vector<std::optional<int64_t>> size{std::nullopt};
+  DType dtype = DType::float32;
+
+  void fields(Fields& f) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      const Parameter& p = distribution.parameters.at(i);
+      f(p.attribute, values.at(i), p.doc).required().between(p.lowest, p.highest);
+    }
+    f("size", size, "The output's shape, or with None that of the inputs, which stand for parameters that are None.")
+        .at_least(0);
+    f("dtype", dtype, "The output's dtype.");
+  }
+  void relate(const Rule& r) const {
+    const bool sized = size.size() != 1 || size[0];
+    Shape extents;
+    for (size_t i = 0; sized && i < size.size(); ++i) {
+      require(size[i].has_value(), "None cannot be one of several extents");
+      extents.push_back(size[i].value_or(0));
+    }
+    Dims shape = r.join(extents);
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (values.at(i)) continue;
+      const Dims given = r.dims();
+      r.input(std::string(distribution.parameters.at(i).attribute), r.type(numeric), given);
+      shape = r.broadcast(shape, given);
+    }
+    relate_floating_output(r, dtype, shape);
+    if (sized) r.same_shape(shape, extents);
+  }
+  Symbol expand(E e) const {
+    const DType wide = compute_type(dtype);
+    const Symbol first = values[0] ? core::full({}, *values[0], wide) : core::as(wide, e.inputs().front());
+    const Symbol second = values[1] ? core::full({}, *values[1], wide) : core::as(wide, e.inputs().back());
+    return core::as(dtype, distribution.draw(e, first, second));
+  }
+};
+
 template <const Distribution& distribution>
 void add_distribution(Registry& ops) {
   ops.add<Random<distribution, false>>(later_words(distribution.names[0]));
@@ -220,6 +264,8 @@ Symbol random_normal_like(S data, double mean, double deviation, Name name) {
 void add_distribution_ops(Registry& ops) {
   add_distribution<uniform>(ops);
   add_distribution<normal>(ops);
+  ops.add<NumpyRandom<uniform>>();
+  ops.add<NumpyRandom<normal>>();
   add_distribution<exponential>(ops);
   add_distribution<gamma_distribution>(ops);
   add_distribution<poisson>(ops);

@@ -4,6 +4,7 @@
 
 #include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/sequence.hpp"
 #include "symgraph/ops/shape.hpp"
 
 namespace symgraph {
@@ -136,6 +137,22 @@ struct ArangeLike {
 };
 
 }  // namespace
+
+Symbol self_attention_scores(const Symbol& queries_keys_values, int64_t heads, Name name) {
+  return make(Scores<true>{{heads}}, {queries_keys_values}, name);
+}
+
+Symbol cross_attention_scores(const Symbol& queries, const Symbol& keys_values, int64_t heads, Name name) {
+  return make(Scores<false>{{heads}}, {queries, keys_values}, name);
+}
+
+Symbol self_attention_values(const Symbol& queries_keys_values, const Symbol& attention, int64_t heads, Name name) {
+  return make(WeightedValues<true>{{heads}}, {queries_keys_values, attention}, name);
+}
+
+Symbol cross_attention_values(const Symbol& keys_values, const Symbol& attention, int64_t heads, Name name) {
+  return make(WeightedValues<false>{{heads}}, {keys_values, attention}, name);
+}
 
 void add_attention_ops(Registry& ops) {
   ops.add<Scores<true>>();

@@ -75,17 +75,21 @@ struct FullLike {
   }
 };
 
+template <bool numpy>
 struct EyeOp : Eye {
-  static constexpr std::string_view name = "_eye", doc = "A matrix with ones on one diagonal, and zeros elsewhere.";
+  static constexpr std::string_view name = numpy ? "_npi_eye" : "_eye",
+                                    doc = "A matrix with ones on one diagonal, and zeros elsewhere.";
+  std::optional<int64_t> numpy_columns;
 
   void fields(Fields& f) {
     f("N", rows, "The number of rows.").required().between(0, longest_sequence);
-    f("M", columns, "The number of columns; 0 means N.").between(0, longest_sequence);
+    if (numpy) f("M", numpy_columns, "The number of columns; None means N.").between(0, longest_sequence);
+    if (!numpy) f("M", columns, "The number of columns; 0 means N.").between(0, longest_sequence);
     f("k", diagonal, "The diagonal; positive ones are above the main one.");
     f("dtype", dtype, "The output's dtype.");
   }
 
-  int64_t width() const { return columns == 0 ? rows : columns; }
+  int64_t width() const { return numpy_columns.value_or(columns == 0 ? rows : columns); }
 
   void relate(const Rule& r) const { r.output(r.type(dtype), {r.dim("N", rows), r.dim("M", width())}); }
   Symbol expand(const Expansion& /*e*/) const {
@@ -94,9 +98,12 @@ struct EyeOp : Eye {
   }
 };
 
+template <bool numpy>
 struct ArangeOp : Arange {
-  static constexpr std::string_view name = "_arange",
-                                    doc = "start, start + step, ... short of stop. The range must not be empty.";
+  static constexpr std::string_view name = numpy ? "_npi_arange" : "_arange";
+  static constexpr std::string_view doc = numpy
+                                              ? "start, start + step, ... short of stop."
+                                              : "start, start + step, ... short of stop. The range must not be empty.";
   bool infer_range = false;
 
   void fields(Fields& f) {
@@ -116,9 +123,9 @@ struct ArangeOp : Arange {
     require(step.fed || step.value != 0, "step cannot be 0");
     if (start.fed || step.fed || (stop ? stop->fed : infer_range)) return;
     const double bound = stop.value_or(start).value;
-    const double count = std::ceil((bound - first()) / step.value);
-    require(count >= 1 && count <= longest_sequence, "the range from {} to {} in steps of {} is {}", first(), bound,
-            step.value, count >= 1 ? "too long" : "empty");
+    const double count = std::max(std::ceil((bound - first()) / step.value), 0.0);
+    require((numpy || count >= 1) && count <= longest_sequence, "the range from {} to {} in steps of {} is {}", first(),
+            bound, step.value, count >= 1 ? "too long" : "empty");
     r.same(values, static_cast<int64_t>(count));
   }
   Symbol expand(const Expansion& e) const {
@@ -152,8 +159,8 @@ struct LinspaceOp : Linspace {
 Symbol zeros(const Fill& attributes, Name name) { return make(FixedFill<0>{{attributes}}, {}, name); }
 Symbol ones(const Fill& attributes, Name name) { return make(FixedFill<1>{{attributes}}, {}, name); }
 Symbol full(double value, const Fill& attributes, Name name) { return make(Full{{attributes}, value}, {}, name); }
-Symbol eye(const Eye& attributes, Name name) { return make(EyeOp{attributes}, {}, name); }
-Symbol arange(const Arange& attributes, Name name) { return make(ArangeOp{attributes}, {}, name); }
+Symbol eye(const Eye& attributes, Name name) { return make(EyeOp<false>{attributes}, {}, name); }
+Symbol arange(const Arange& attributes, Name name) { return make(ArangeOp<false>{attributes}, {}, name); }
 Symbol linspace(const Linspace& attributes, Name name) { return make(LinspaceOp{attributes}, {}, name); }
 
 void add_source_ops(Registry& ops) {
@@ -162,8 +169,10 @@ void add_source_ops(Registry& ops) {
   ops.add<Full>({"_npi_full"});
   ops.add<UntypedZeros>();
   ops.add<FullLike>();
-  ops.add<EyeOp>({"_npi_eye"});
-  ops.add<ArangeOp>({"_npi_arange"});
+  ops.add<EyeOp<false>>();
+  ops.add<EyeOp<true>>();
+  ops.add<ArangeOp<false>>();
+  ops.add<ArangeOp<true>>();
   ops.add<LinspaceOp>({"_npi_linspace"});
 }
 

@@ -84,6 +84,9 @@ const SampleFamily repeats("repeats", [](Samples& s) {
 const SampleFamily creation("creation", [](Samples& s) {
   s.exact([](In) { return sg::eye({.rows = 2, .columns = 3, .diagonal = 1}); }, {}, {{{2, 3}, {0, 1, 0, 0, 0, 1}}});
   s.exact(op("_npi_eye", {{"N", "2"}, {"M", "None"}}), {}, {{{2, 2}, {1, 0, 0, 1}}});
+  s.exact(op("_npi_eye", {{"N", "2"}, {"M", "0"}}), {}, {{{2, 0}, {}}});
+  s.exact(op("_npi_arange", {{"start", "3"}, {"stop", "1"}}), {}, {{{0}, {}}});
+  s.exact(op("_npi_arange", {{"start", "3"}, {"stop", "1"}, {"step", "-1"}}), {}, {{{2}, {3, 2}}});
   s.check([](In x) { return x[0] + op("_zeros_without_dtype")({}); }, {random({2, 3})}, reshaped({2, 3}));
   s.exact(op("_npi_full_like", {{"fill_value", "2.5"}}), {tensor({2}, {7, 8}, DType::int32)}, {{{2}, {2, 2}}});
 });

@@ -16,7 +16,8 @@ const SampleFamily geometry("box geometry", [](Samples& s) {
    }).gradients(zero_gradients);
   s.exact(corner_iou, {tensor({3, 4}, {2, 2, 0, 0, 1, 1, 1, 1, NAN, 0, 2, 2}), tensor({1, 4}, {0, 0, 2, 2})},
           {{{3, 1}, {0, 0, 0}}})
-      .values_only();
+      .values_only()
+      .unlike_mxnet("it gives NaN for a box with a NaN");
   s.exact([](In x) { return sg::box_iou(x[0], x[1], BoxFormat::center); },
           {tensor({1, 4}, {1, 1, 2, 2}), tensor({1, 4}, {2, 1, 4, 2})}, {{{1, 1}, {0.5}}})
       .values_only();
@@ -84,7 +85,8 @@ const SampleFamily matching("bipartite matching", [](Samples& s) {
   }
   s.exact([](In x) { return sg::bipartite_matching(x[0], {0}); }, {tensor({2, 2}, {NAN, 1, NAN, 2})},
           {{{2}, {-1, 1}}, {{2}, {-1, 1}}})
-      .values_only();
+      .values_only()
+      .unlike_mxnet("NaN upsets its sort");
   s.rejects(op("_contrib_bipartite_matching"), {random({2, 2})}, "threshold is missing");
 });
 

@@ -57,6 +57,13 @@ Arrays plain_targets(A x, const sg::MultiBoxTarget& how) {
   return {offsets, mask, classes};
 }
 
+/// A row of class -1 is padding, which MXNet wants to be -1 throughout.
+sg::Tensor padded_labels(int64_t batch, int64_t slots) {
+  const Array rows = Array::of(random_boxes({batch, slots, 5}));
+  const auto padded = [&](const Index& i) { return rows.at({i[0], i[1], 0}) == -1 ? -1 : rows.at(i); };
+  return tensor(rows.shape, generate(rows.shape, padded).values);
+}
+
 const SampleFamily multibox("multibox", [](Samples& s) {
   const auto prior = [](const sg::MultiBoxPrior& how) -> Build {
     return [=](In x) { return sg::multibox_prior(x[0], how); };
@@ -76,7 +83,7 @@ const SampleFamily multibox("multibox", [](Samples& s) {
     for (const sg::MultiBoxTarget& how :
          {sg::MultiBoxTarget{0.3}, {0, -2, 2.5, 0.1, {1, 2, 3, 4}}, {0.25, -1, 100, 0.125}}) {
       s.check([=](In x) { return sg::multibox_target(x[0], x[1], x[2], how); },
-              {random_boxes({1, 40, 4}), random_boxes({9, slots, 5}), random({9, 4, 40})},
+              {random_boxes({1, 40, 4}), padded_labels(9, slots), random({9, 4, 40})},
               [=](A x) { return plain_targets(x, how); })
           .one_way()
           .gradients(zero_gradients);

@@ -41,7 +41,9 @@ const SampleFamily unary("unary", [](Samples& s) {
   add_unary(s, sg::identity, [](double x) { return x; });
 
   const Build relu = [](In x) { return sg::relu(x[0]); };
-  s.exact(relu, {tensor({3}, {-infinity, not_a_number, infinity})}, {{{3}, {0, not_a_number, infinity}}}).values_only();
+  s.exact(relu, {tensor({3}, {-infinity, not_a_number, infinity})}, {{{3}, {0, not_a_number, infinity}}})
+      .values_only()
+      .unlike_mxnet("its gradient at NaN is NaN");
   s.exact(relu, {tensor({3}, {-1, 0, 1})}, {{{3}, {0, 0, 1}}}).gradients([](A) { return Array{{3}, {0, 0, 1}}; });
   s.exact(relu, {tensor({}, {-4}, DType::int8)}, {{{}, {0}}});
   s.rejects(op("exp"), {tensor({1}, {1}, DType::int32)}, "dtype conflict at \"tested\" (exp)");
@@ -107,8 +109,12 @@ const SampleFamily passing("values", [](Samples& s) {
 
   const auto cast = [](DType dtype) { return [=](In x) { return sg::cast(x[0], dtype); }; };
   s.check(cast(DType::float64), {random({5})}, [](A x) { return x; });
-  s.exact(cast(DType::int32), {tensor({3}, {-1.75, 2.5, not_a_number})}, {{{3}, {-1, 2, 0}}}).values_only();
-  s.exact(cast(DType::boolean), {tensor({3}, {0, 0.25, -3})}, {{{3}, {0, 1, 1}}}).values_only();
+  s.exact(cast(DType::int32), {tensor({3}, {-1.75, 2.5, not_a_number})}, {{{3}, {-1, 2, 0}}})
+      .values_only()
+      .unlike_mxnet("it casts NaN to the least integer");
+  s.exact(cast(DType::boolean), {tensor({3}, {0, 0.25, -3})}, {{{3}, {0, 1, 1}}})
+      .values_only()
+      .unlike_mxnet("it passes a gradient through bool");
   s.exact(cast(DType::int8), {tensor({2}, {130, -1}, DType::int64)}, {{{2}, {-126, -1}}});
 
   const Build where = [](In x) { return sg::where(x[0], x[1], x[2]); };

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 
 #include "tests/ops/samples.hpp"
 #include "tests/support/check.hpp"
@@ -25,6 +26,7 @@ TEST_CASE("the operator samples are written out as models", "[.export]") {
     REQUIRE(std::filesystem::create_directories(folder));
     sg::save(graph, folder + "/symbol.json");
     if (!inputs.empty()) sg::save_tensors(inputs, folder + "/inputs.npz");
+    if (!sample.mxnet_difference.empty()) std::ofstream(folder + "/known-difference.txt") << sample.mxnet_difference;
   }
 }
 

@@ -29,7 +29,9 @@ const SampleFamily lookup("lookup", [](Samples& s) {
           {{{2, 4}, {2, 1, 0, 2, 5, 4, 3, 5}}})
       .one_way();
   s.exact(take({1, IndexMode::raise}), {counting({2, 2, 2}), ints({}, {1})}, {{{2, 2}, {2, 3, 6, 7}}}).one_way();
-  s.exact(take({}), {counting({2}), floats({2}, {NAN, INFINITY})}, {{{2}, {0, 1}}}).one_way();
+  s.exact(take({}), {counting({2}), floats({2}, {NAN, INFINITY})}, {{{2}, {0, 1}}})
+      .one_way()
+      .unlike_mxnet("it takes an infinite index for the first");
   s.exact(take({}), {counting({3, 2}), ints({0}, {})}, {{{0, 2}, {}}}).one_way();
   s.rejects(take({.mode = IndexMode::raise}), {counting({3}), ints({1}, {3})}, "an index is out of range");
   s.rejects(take({}), {counting({0, 2}), ints({1}, {0})}, "nothing to choose from");
@@ -49,6 +51,15 @@ const SampleFamily lookup("lookup", [](Samples& s) {
           {floats({2, 2}, {1.5, -1, 3, 0})}, {{{2, 2, 3}, {-1, 5, -1, -1, -1, -1, -1, -1, -1, 5, -1, -1}}});
   s.exact(op("one_hot", {{"depth", "2"}, {"dtype", "int8"}}), {ints({1}, {1})}, {{{1, 2}, {0, 1}}});
 
+  s.exact(op("_contrib_index_copy"), {counting({3, 2}), ints({2}, {2, 0}), tensor({2, 2}, {6, 7, 8, 9})},
+          {{{3, 2}, {8, 9, 2, 3, 6, 7}}});
+  s.rejects(op("_contrib_index_copy"), {counting({3}), ints({1}, {3}), counting({1})}, "out of range");
+  const sg::Tensor coordinates = floats({3, 2}, {0, 4, 2, 1, 3, 0});
+  s.exact(op("ravel_multi_index", {{"shape", "(5, 3, 4)"}}), {coordinates}, {{{2}, {11, 52}}}).values_only();
+  s.exact(op("unravel_index", {{"shape", "(-1, 3, 4)"}}), {floats({2}, {11, 52})}, {Array::of(coordinates)})
+      .values_only();
+  s.rejects(op("unravel_index", {{"shape", "(2, 0)"}}), {ints({1}, {0})}, "positive extents");
+
   const Build gather = [](In x) { return sg::gather_nd(x[0], x[1]); };
   s.exact(gather, {counting({2, 3}), ints({2, 3}, {1, 0, -1, 0, -1, 0})}, {{{3}, {3, 2, 3}}}).one_way();
   s.exact(gather, {counting({3, 2}), floats({1, 1, 2}, {2, 0})}, {{{1, 2, 2}, {4, 5, 0, 1}}}).one_way();
@@ -57,7 +68,9 @@ const SampleFamily lookup("lookup", [](Samples& s) {
 
   const auto scatter = [](const sg::Shape& shape) { return [=](In x) { return sg::scatter_nd(x[0], x[1], shape); }; };
   s.exact(scatter({2, 2}), {tensor({2}, {5, 6}), ints({2, 2}, {1, 0, 0, -1})}, {{{2, 2}, {0, 6, 5, 0}}}).one_way();
-  s.exact(scatter({3, 2}), {counting({4, 2}), ints({1, 4}, {2, 0, 2, 0})}, {{{3, 2}, {6, 7, 0, 0, 4, 5}}}).one_way();
+  s.exact(scatter({3, 2}), {counting({4, 2}), ints({1, 4}, {2, 0, 2, 0})}, {{{3, 2}, {6, 7, 0, 0, 4, 5}}})
+      .one_way()
+      .unlike_mxnet("it gives a gradient to values that were overwritten");
   s.exact(scatter({2}), {counting({0}), ints({1, 0}, {})}, {{{2}, {0, 0}}}).one_way();
   s.rejects(scatter({2}), {counting({1}), ints({1, 1}, {-3})}, "out of range");
 });
@@ -101,6 +114,13 @@ const SampleFamily slicing("slicing", [](Samples& s) {
   s.rejects(cut({2, 1}), {counting({3})}, "not fall");
   s.rejects(cut({4}), {counting({3})}, "too small");
 
+  s.exact(op("_slice_assign", {{"begin", "(1, None)"}, {"end", "(None, None)"}, {"step", "(1, -2)"}}),
+          {counting({2, 3}), tensor({1, 2}, {8, 9})}, {{{2, 3}, {0, 1, 2, 9, 4, 8}}});
+  s.exact(op("_slice_assign_scalar", {{"begin", "(-1,)"}, {"end", "(None,)"}, {"scalar", "7"}}), {counting({2, 2})},
+          {{{2, 2}, {0, 1, 7, 7}}});
+  s.rejects(op("_slice_assign", {{"begin", "(0,)"}, {"end", "(2,)"}}), {counting({3}), counting({1})},
+            "cannot be both");
+
   s.exact([](In x) { return sg::reverse(x[0], {0, -1}); }, {counting({2, 1, 3})}, {{{2, 1, 3}, {5, 4, 3, 2, 1, 0}}});
   s.rejects(op("flip", {{"axis", "2"}}), {counting({2, 3})}, "axis 2 is out of range");
 });
@@ -111,7 +131,9 @@ const SampleFamily ordering("ordering", [](Samples& s) {
   s.exact(sort({}), {mixed}, {{{2, 3}, {1, 2, 3, 0, 4, 5}}});
   s.exact(sort({0, false}), {mixed}, {{{2, 3}, {3, 5, 4, 0, 1, 2}}});
   s.exact(sort({none}), {mixed}, {{{6}, {0, 1, 2, 3, 4, 5}}});
-  s.exact([](In x) { return sg::argsort(x[0]); }, {tensor({4}, {NAN, 1, 0, 1})}, {{{4}, {2, 1, 3, 0}}}).values_only();
+  s.exact([](In x) { return sg::argsort(x[0]); }, {tensor({4}, {NAN, 1, 0, 1})}, {{{4}, {2, 1, 3, 0}}})
+      .values_only()
+      .unlike_mxnet("NaN upsets its sort");
   s.exact(op("argsort", {{"is_ascend", "False"}, {"axis", "None"}}), {mixed}, {{{6}, {4, 5, 0, 2, 1, 3}}});
   s.rejects(op("argsort", {{"dtype", "uint8"}}), {random({257})}, "uint8 cannot hold every index of 257 entries");
 
@@ -122,6 +144,8 @@ const SampleFamily ordering("ordering", [](Samples& s) {
       .one_way();
   s.exact(op("topk", {{"ret_typ", "mask"}, {"axis", "0"}}), {mixed}, {{{2, 3}, {1, 0, 0, 0, 1, 1}}});
   s.exact(op("topk", {{"k", "3"}, {"ret_typ", "mask"}, {"axis", "None"}}), {mixed}, {{{2, 3}, {1, 0, 0, 0, 1, 1}}});
+  s.exact([](In x) { return sg::topk(x[0], {.axis = 0}); }, {mixed}, {{{1, 3}, {3, 5, 4}}, {{1, 3}, {0, 1, 1}}})
+      .one_way();
   s.rejects(op("topk", {{"k", "4"}}), {mixed}, "k is 4, but there are only 3 entries");
 
   s.exact(op("argmax"), {mixed}, {{{1}, {4}}}).one_way();
@@ -133,6 +157,8 @@ const SampleFamily ordering("ordering", [](Samples& s) {
         .one_way()
         .values_only();
   }
+  s.exact([](In x) { return sg::argmax(x[0]); }, {mixed}, {{{}, {4}}}).one_way();
+  s.exact([](In x) { return sg::argmin(x[0], {.axis = -1}); }, {mixed}, {{{2}, {1, 0}}}).one_way();
   s.exact(op("argmax_channel"), {mixed}, {{{2}, {0, 1}}}).one_way();
   s.rejects(op("argmax"), {random({2050}, -1, 1, DType::float16)}, "float16 cannot hold every index of 2050 entries");
   s.rejects(op("argmin"), {random({2, 0})}, "an empty axis has no extreme");

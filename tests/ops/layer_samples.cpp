@@ -38,22 +38,23 @@ const SampleFamily normalization("normalization", [](Samples& s) {
     return std::vector{random(shape, -1, 2), random({channels}), random({channels}), random({channels}),
                        random({channels}, 0.5, 2)};
   };
-  const auto add = [&](const sg::Shape& shape, sg::BatchNorm attributes, size_t axis) {
+  const auto add = [&](const sg::Shape& shape, sg::BatchNorm attributes, size_t axis, const char* in_mxnet = "") {
     const Build build = [=](In x) { return sg::batch_norm(x, attributes); };
-    s.check(build, inputs(shape, shape[axis]), [=](A x) {
-       return batch_normalized(x, attributes, axis, false);
-     }).wide({1, 2, 3, 4});
+    s.check(build, inputs(shape, shape[axis]), [=](A x) { return batch_normalized(x, attributes, axis, false); })
+        .wide({1, 2, 3, 4})
+        .unlike_mxnet(in_mxnet);
     s.check(build, inputs(shape, shape[axis]),
             [=](A x) { return batch_normalized(x, attributes, axis, !attributes.use_global_stats); })
         .wide({1, 2, 3, 4})
-        .training();
+        .training()
+        .unlike_mxnet(in_mxnet);
   };
   add({3, 4, 2, 3}, {}, 1);
   add({17, 3}, {.eps = 0.1, .fix_gamma = true}, 1);
   add({2, 3, 5}, {.axis = -1}, 2);
   add({2, 3, 2}, {.use_global_stats = true}, 1);
-  add({1, 3}, {.eps = 0.1}, 1);
-  add({0, 3, 2}, {}, 1);
+  add({1, 3}, {.eps = 0.1}, 1, "the gradient of a batch of one is 0, so our rounding error is all there is");
+  add({0, 3, 2}, {}, 1, "its gradient of gamma for an empty batch is NaN");
   s.check(op("BatchNorm"), inputs({4, 3}, 3), [](A x) {
      return batch_normalized(x, {.eps = 1e-3, .fix_gamma = true}, 1, false);
    }).wide({1, 2, 3, 4});
@@ -61,7 +62,8 @@ const SampleFamily normalization("normalization", [](Samples& s) {
           {tensor({2, 1}, {1, 5}), tensor({1}, {2}), tensor({1}, {1}), tensor({1}, {0}), tensor({1}, {1})},
           {{{2, 1}, {-1, 3}}, {{1}, {3}}, {{1}, {0.5}}})
       .wide({1, 2, 3, 4})
-      .training();
+      .training()
+      .unlike_mxnet("it gives the statistics no gradient");
   s.rejects(op("BatchNorm", {{"axis", "2"}}), inputs({4, 3}, 3), "axis 2 is out of range for rank 2");
 
   for (const size_t axis : {1, 2}) {
@@ -78,7 +80,8 @@ const SampleFamily normalization("normalization", [](Samples& s) {
   }
   s.exact([](In x) { return sg::layer_norm(x, {.eps = 0, .output_mean_var = true}); },
           {tensor({1, 2}, {1, 5}), tensor({2}, {2, 2}), tensor({2}, {0, 1})},
-          {{{1, 2}, {-2, 3}}, {{1, 1}, {3}}, {{1, 1}, {2}}});
+          {{{1, 2}, {-2, 3}}, {{1, 1}, {3}}, {{1, 1}, {2}}})
+      .unlike_mxnet("it gives the statistics no gradient");
 });
 
 Array group_normalized(A x, int64_t groups, double eps) {
@@ -124,7 +127,8 @@ const SampleFamily other_normalizations("other normalizations", [](Samples& s) {
           {tensor({2, 1}, {1, 5}), tensor({1}, {2}), tensor({1}, {1}), tensor({1}, {0}), tensor({1}, {1})},
           {{{2, 1}, {0, 2}}, {{1}, {3}}, {{1}, {4}}})
       .wide({1, 2, 3, 4})
-      .training();
+      .training()
+      .unlike_mxnet("in inference it leaves the statistics unwritten");
 
   using I = const Index&;
   const auto l2 = [&](sg::L2Mode mode, bool (*near)(I, I)) {
@@ -161,8 +165,9 @@ const SampleFamily activations("activations", [](Samples& s) {
   const auto leaky = [](sg::LeakyReLU attributes) { return [=](In x) { return sg::leaky_relu(x, attributes); }; };
   add(leaky({}), [](double x) { return x > 0 ? x : 0.25 * x; });
   add(leaky({sg::LeakyType::elu, 0.5}), [](double x) { return x > 0 ? x : 0.5 * (std::exp(x) - 1); });
-  add(leaky({sg::LeakyType::selu}),
-      [](double x) { return 1.0507009873554805 * (x > 0 ? x : 1.6732632423543772 * (std::exp(x) - 1)); });
+  add(leaky({sg::LeakyType::selu}), [](double x) {
+    return 1.0507009873554805 * (x > 0 ? x : 1.6732632423543772 * (std::exp(x) - 1));
+  }).unlike_mxnet("its gradient below 0 is scale * (y + alpha), not y + scale * alpha");
   add(leaky({sg::LeakyType::rrelu}), [](double x) { return x > 0 ? x : x * (0.125 + 0.334) / 2; }).values_only();
   add([](In x) { return sg::gelu(x[0]); }, [](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; });
   s.check(leaky({sg::LeakyType::prelu}), {random({2, 3, 4}), random({3})}, [](A x) {
@@ -198,11 +203,17 @@ const SampleFamily softmax("softmax", [](Samples& s) {
       .values_only();
   s.check([](In x) { return sg::softmin(x[0], {.temperature = 2}); }, {random({2, 3})},
           [](A x) { return softmax_along(x[0], 1, -2); });
-  s.check(op("SoftmaxActivation"), {random({2, 3, 4})}, [](A x) { return softmax_along(x[0], 2); });
+  s.check(op("SoftmaxActivation"), {random({2, 3, 4})}, [](A x) {
+     return softmax_along(x[0], 2);
+   }).unlike_mxnet("above rank 2 its gradient is not the derivative of its output");
   s.check(op("SoftmaxActivation", {{"mode", "channel"}}), {random({2, 3, 4})},
           [](A x) { return softmax_along(x[0], 1); });
   s.exact([](In x) { return sg::softmax_with_length(x[0], x[1], {.axis = 0}); },
           {tensor({2, 3}, {5, 1, 2, 7, 9, 2}), tensor({3}, {0, 1, 8}, sg::DType::int32)},
+          {{{2, 3}, {0, 1, 0.5, 0, 0, 0.5}}})
+      .unlike_mxnet("it follows a length beyond the axis out of the array");
+  s.exact([](In x) { return sg::softmax_with_length(x[0], x[1], {.axis = 0}); },
+          {tensor({2, 3}, {5, 1, 2, 7, 9, 2}), tensor({3}, {0, 1, 2}, sg::DType::int32)},
           {{{2, 3}, {0, 1, 0.5, 0, 0, 0.5}}});
   s.exact(op("softmax", {{"use_length", "True"}}), {tensor({3}, {1, 1, 4}), tensor({1}, {2}, sg::DType::int64)},
           {{{3}, {0.5, 0.5, 0}}});
@@ -252,6 +263,12 @@ const SampleFamily losses("losses", [](Samples& s) {
   add({.multi_output = true}, {2, 3, 2}, grid, 1, 0.5);
   add({.multi_output = true, .normalization = batch}, {2, 3, 2}, grid, 1, 0.25);
   add({.preserve_shape = true}, {2, 2, 3}, grid, 2, 1);
+  for (const sg::Shape& shape : {sg::Shape{1, 2}, {1, 1, 2}, {1, 1, 1, 2}}) {
+    s.exact(op("SoftmaxOutput", {{"multi_output", "True"}}),
+            {tensor({1, 2, 1, 2}, {1, 1, 1, 1}), tensor(shape, {0, 1})}, {{{1, 2, 1, 2}, {0.5, 0.5, 0.5, 0.5}}})
+        .one_way()
+        .gradients([](A) { return Array{{1, 2, 1, 2}, {-0.25, 0.25, 0.25, -0.25}}; });
+  }
   s.exact(op("SoftmaxOutput"), {tensor({1, 2, 2}, {1, 1, 1, 1}), tensor({1}, {3})},
           {{{1, 2, 2}, {0.25, 0.25, 0.25, 0.25}}})
       .gradients([](A) { return Array{{1, 2, 2}, {0.25, 0.25, 0.25, -0.75}}; });

@@ -72,8 +72,9 @@ const SampleFamily linear("linear", [](Samples& s) {
 
   // Two pairs of matrices, (1, 2) by (2, 1), whose rows lie along axis 0.
   const std::vector pairs{tensor({1, 2, 2}, {1, 2, 3, 4}), tensor({2, 2, 1}, {1, 0, 1, 2}), tensor({1, 2, 1}, {1, 2})};
-  s.exact(op("linalg_gemm", {{"alpha", "2"}, {"beta", "-1"}, {"axis", "-3"}}), pairs, {{{1, 2, 1}, {5, 14}}});
-  s.exact(op("linalg_gemm2", {{"axis", "0"}}), {pairs[0], pairs[1]}, {{{1, 2, 1}, {3, 8}}});
+  s.exact([](In x) { return sg::gemm(x[0], x[1], x[2], {.alpha = 2, .beta = -1, .axis = -3}); }, pairs,
+          {{{1, 2, 1}, {5, 14}}});
+  s.exact([](In x) { return sg::gemm2(x[0], x[1], {.axis = 0}); }, {pairs[0], pairs[1]}, {{{1, 2, 1}, {3, 8}}});
   s.rejects(op("linalg_gemm2", {{"axis", "1"}}), {random({2, 2}), random({2, 2})}, "too small");
 });
 

@@ -62,6 +62,11 @@ const SampleFamily functions("maths functions", [](Samples& s) {
   const sg::Tensor halves = tensor({6}, {-2.5, -1.5, -0.25, 0.5, 1.5, 1.75});
   s.exact(op("rint"), {halves}, {{{6}, {-3, -2, 0, 0, 1, 2}}}).values_only();
   s.exact(op("round"), {halves}, {{{6}, {-3, -2, 0, 1, 2, 2}}}).values_only();
+  for (const char* name : {"floor", "ceil", "trunc", "round", "rint"})
+    s.exact(op(name), {tensor({2}, {-7, 0x1p24 + 2}, DType::int32)}, {{{2}, {-7, 0x1p24 + 2}}});
+  const Reference ones = [](A x) { return map(x[0], [](double) { return 1; }); };
+  s.exact(op("_contrib_round_ste"), {halves}, {{{6}, {-3, -2, 0, 1, 2, 2}}}).gradients(ones);
+  s.exact(op("_contrib_sign_ste"), {halves}, {{{6}, {-1, -1, -1, 1, 1, 1}}}).gradients(ones);
   s.exact(op("log_sigmoid"), {tensor({2}, {-1024, 1024})}, {{{2}, {-1024, 0}}}).values_only();
   s.check([](In x) { return sg::hard_sigmoid(x[0], {.alpha = 0.5}); }, {random({3, 4}, -2, 2)},
           [](A x) { return map(x[0], [](double v) { return std::clamp(v / 2 + 0.5, 0.0, 1.0); }); });
@@ -83,7 +88,9 @@ const SampleFamily pairs("mod and hypot", [](Samples& s) {
   s.check(hypot, {a, b}, length);
   s.check(op("broadcast_hypot"), {random({2, 1}), b}, length).one_way();
   s.exact([](In x) { return sg::hypot(3, x[0]); }, {tensor({2}, {-4, 0})}, {{{2}, {5, 3}}});
-  s.exact(hypot, {tensor({1}, {0}), tensor({1}, {0})}, {{{1}, {0}}}).gradients([](A x) { return x; });
+  s.exact(hypot, {tensor({1}, {0}), tensor({1}, {0})}, {{{1}, {0}}})
+      .gradients([](A x) { return x; })
+      .unlike_mxnet("its gradient at the origin is NaN");
 });
 
 const SampleFamily precision("mixed precision", [](Samples& s) {
@@ -106,9 +113,10 @@ const SampleFamily precision("mixed precision", [](Samples& s) {
 
 const SampleFamily reductions("products, norms and running sums", [](Samples& s) {
   const sg::Tensor data = tensor({2, 3}, {1, -2, 2, 0, 3, -4});
-  s.exact([](In x) { return sg::prod(x[0], {.axis = {1}}); }, {data}, {{{2}, {-4, 0}}}).one_way().gradients([](A) {
-    return Array{{2, 3}, {-4, 2, -2, -12, 0, 0}};
-  });
+  s.exact([](In x) { return sg::prod(x[0], {.axis = {1}}); }, {data}, {{{2}, {-4, 0}}})
+      .one_way()
+      .gradients([](A) { return Array{{2, 3}, {-4, 2, -2, -12, 0, 0}}; })
+      .unlike_mxnet("its gradient at a zero is NaN");
   s.exact(op("prod"), {tensor({3}, {0.5, -2, 3})}, {{{1}, {-3}}}).one_way();
   const sg::Tensor gaps = tensor({2, 2}, {2, not_a_number, 3, 4});
   s.exact(op("nansum", {{"axis", "0"}}), {gaps}, {{{2}, {5, 4}}}).one_way().gradients([](A) {
@@ -121,7 +129,10 @@ const SampleFamily reductions("products, norms and running sums", [](Samples& s)
   const Build norm = [](In x) { return sg::norm(x[0]); };
   s.exact([](In x) { return sg::norm(x[0], {.axis = {-1}, .keepdims = true}); }, {data}, {{{2, 1}, {3, 5}}}).one_way();
   s.exact([](In x) { return sg::norm(x[0], {.ord = 1}); }, {tensor({2}, {1, -2})}, {{{1}, {3}}}).one_way();
-  s.exact(norm, {tensor({2}, {0, 0})}, {{{1}, {0}}}).one_way().gradients([](A x) { return x; });
+  s.exact(norm, {tensor({2}, {0, 0})}, {{{1}, {0}}})
+      .one_way()
+      .gradients([](A x) { return x; })
+      .unlike_mxnet("its gradient at the origin is NaN");
   s.exact(norm, {tensor({2}, {0x3p100, 0x4p100}, DType::float32)}, {{{1}, {0x5p100}}}).one_way();
   s.rejects(op("norm", {{"ord", "3"}}), {data}, "ord must be at most 2");
   s.exact([](In x) { return sg::moments(x[0], {.axes = {0}}); }, {data},

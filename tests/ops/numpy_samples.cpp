@@ -44,7 +44,8 @@ const SampleFamily arithmetic("NumPy arithmetic", [](Samples& s) {
     s.check(op("_npi_" + f.name), {column, row}, pairwise).one_way();
     s.check(op("_npi_" + f.name), {tensor({3}, {0, 2, 3}, DType::int32), tensor({}, {2})}, pairwise)
         .one_way()
-        .values_only();
+        .values_only()
+        .unlike_mxnet(f.name == "power" ? "its gradient of the exponent for a base of 0 is NaN" : "");
     s.check(op("_npi_" + f.name + "_scalar", {{"scalar", "1.625"}}), {row},
             [f, scalar](A x) { return map(x[0], scalar, f.reference); });
     if (!f.has_reversed_form) continue;
@@ -68,8 +69,12 @@ const SampleFamily arithmetic("NumPy arithmetic", [](Samples& s) {
   s.exact(op("_npi_isfinite"), {odd}, {{{4}, {1, 1, 0, 0}}}).values_only();
 
   s.exact(op("_npi_where"), {mask, column, row}, {{{2, 3}, {0.75, 1.25, 0.75, 2.25, 1.25, 2.25}}}).one_way();
-  s.exact(op("_npi_where_lscalar", {{"scalar", "7"}}), {mask, row}, {{{3}, {7, 1.25, 7}}}).one_way();
-  s.exact(op("_npi_where_rscalar", {{"scalar", "7"}}), {mask, row}, {{{3}, {0.5, 7, 2}}}).one_way();
+  s.exact(op("_npi_where_lscalar", {{"scalar", "7"}}), {mask, row}, {{{3}, {7, 1.25, 7}}})
+      .one_way()
+      .unlike_mxnet("its gradient goes to the elements that were not chosen");
+  s.exact(op("_npi_where_rscalar", {{"scalar", "7"}}), {mask, row}, {{{3}, {0.5, 7, 2}}})
+      .one_way()
+      .unlike_mxnet("its gradient goes to the elements that were not chosen");
   s.exact(op("_npi_where_scalar2", {{"x", "7"}, {"y", "8"}}), {mask}, {{{3}, {7, 8, 7}}});
 });
 
@@ -85,8 +90,10 @@ const SampleFamily reductions("NumPy reductions", [](Samples& s) {
   s.exact(op("_np_min", {{"axis", "-1"}}), {data}, {{{2}, {1, -2}}}).one_way();
   s.exact(op("_np_any", {{"axis", "1"}}), {mask}, {{{3}, {0, 1, 1}}}).one_way();
   s.exact(op("_np_all", {{"axis", "1"}}), {mask}, {{{3}, {0, 0, 1}}}).one_way();
-  s.exact(op("_npi_var", {{"axis", "1"}, {"ddof", "1"}}), {data}, {{{2}, {0.5, 18}}}).one_way();
-  s.exact(op("_npi_std", {{"axis", "1"}}), {data}, {{{2}, {0.5, 3}}}).one_way();
+  s.exact(op("_npi_var", {{"axis", "1"}, {"ddof", "1"}}), {data}, {{{2}, {0.5, 18}}})
+      .one_way()
+      .unlike_mxnet("its gradient is 0");
+  s.exact(op("_npi_std", {{"axis", "1"}}), {data}, {{{2}, {0.5, 3}}}).one_way().unlike_mxnet("its gradient is 0");
 });
 
 const SampleFamily products("NumPy products and joins", [](Samples& s) {
@@ -98,7 +105,9 @@ const SampleFamily products("NumPy products and joins", [](Samples& s) {
   s.exact(op("_np_dot"), {matrix, columns}, {{{2, 2, 1}, {1, 3, 3, 7}}});
   s.exact(op("_npi_matmul"), {matrix, vector}, {{{2}, {-3, -5}}});
   s.exact(op("_npi_matmul"), {vector, columns}, {{{2, 1}, {1, -1}}}).one_way();
-  s.exact(op("_npi_matmul"), {tensor({2, 1, 1, 2}, {1, 2, 3, 5}), columns}, {{{2, 2, 1, 1}, {1, 3, 3, 8}}}).one_way();
+  s.exact(op("_npi_matmul"), {tensor({2, 1, 1, 2}, {1, 2, 3, 5}), columns}, {{{2, 2, 1, 1}, {1, 3, 3, 8}}})
+      .one_way()
+      .unlike_mxnet("its gradient is wrong when both operands broadcast");
   s.rejects(op("_npi_matmul"), {matrix, random({3})}, "cannot be both 2 and 3");
 
   s.exact(op("_npi_concatenate"), {matrix, tensor({1, 2}, {5, 6})}, {{{3, 2}, {1, 2, 3, 4, 5, 6}}});

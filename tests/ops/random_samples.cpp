@@ -78,9 +78,25 @@ const SampleFamily distributions("distributions", [](Samples& s) {
   }
   s.exact(op("_sample_normal", {{"shape", "2"}}), {tensor({2}, {1, 2}), tensor({2}, {0, 0})}, {{{2, 2}, {1, 1, 2, 2}}})
       .values_only();
-  s.exact(op("_sample_poisson"), {tensor({2}, {0, -1})}, {{{2}, {0, std::nan("")}}}).values_only();
+  s.exact(op("_sample_poisson"), {tensor({2}, {0, -1})}, {{{2}, {0, std::nan("")}}})
+      .values_only()
+      .unlike_mxnet("it gives 0 for a negative mean");
   s.check([](In x) { return x[0] + sg::random_normal(0, 0, {}); }, {random({2, 3}, -1, 1, DType::float32)},
           [](A x) { return x; });
+
+  const std::string size = "(" + std::to_string(draws) + ",)";
+  add_draws(s, op("_npi_uniform", {{"low", "-1"}, {"high", "3"}, {"size", size}}), {},
+            {{-1.001, 0}, {0, 0.25}, {3, 1}});
+  add_draws(s, op("_npi_normal", {{"loc", "1"}, {"scale", "None"}, {"size", size}}), {tensor({1}, {2})},
+            {{-3, 0.02275}, {1, 0.5}});
+  s.exact(op("_npi_uniform", {{"low", "None"}, {"high", "None"}}), {tensor({2, 1}, {4, 4}), tensor({3}, {4, 4, 4})},
+          {{{2, 3}, {4, 4, 4, 4, 4, 4}}})
+      .one_way()
+      .values_only()
+      .unlike_mxnet("it gives the bounds no gradient");
+  s.exact(op("_npi_uniform", {{"low", "2"}, {"high", "2"}, {"size", "None"}}), {}, {{{}, {2}}});
+  s.rejects(op("_npi_normal", {{"loc", "None"}, {"scale", "1"}, {"size", "(2,)"}}), {random({3})},
+            "cannot be both 2 and 3");
   s.rejects(op("_random_normal", {{"scale", "-1"}, {"shape", "2"}}), {}, "scale must be at least 0");
 });
 

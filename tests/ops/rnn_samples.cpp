@@ -106,24 +106,27 @@ Build build(const sg::Rnn& attributes) {
 }
 
 const SampleFamily recurrent("rnn", [](Samples& s) {
-  const auto check = [&](const sg::Rnn& attributes, int64_t time, const Vector& lengths = {}) {
+  const auto check = [&](const sg::Rnn& attributes, int64_t time, const Vector& lengths = {}) -> Sample& {
     std::vector<sg::Tensor> inputs = Network(attributes).inputs(time, 3, 4);
     if (!lengths.empty()) inputs.push_back(tensor({3}, lengths, sg::DType::int32));
-    s.check(build(attributes), inputs, Network(attributes));
+    return s.check(build(attributes), inputs, Network(attributes));
   };
   check({.mode = RnnMode::rnn_relu, .state_size = 2}, 3);
   check({.mode = RnnMode::rnn_tanh, .state_size = 3, .bidirectional = true, .state_outputs = true}, 1);
   check({.mode = RnnMode::gru, .state_size = 2, .num_layers = 2, .state_outputs = true}, 2);
   check({.state_size = 3, .num_layers = 2, .bidirectional = true, .state_outputs = true, .projection_size = 2}, 2);
-  check({.state_size = 2, .state_outputs = true, .lstm_state_clip_min = -0.25, .lstm_state_clip_max = 0.5}, 2);
-  check({.state_size = 2, .bidirectional = true, .state_outputs = true, .use_sequence_length = true}, 3, {2, 0, 3});
+  check({.state_size = 2, .state_outputs = true, .lstm_state_clip_min = -0.25, .lstm_state_clip_max = 0.5}, 2)
+      .unlike_mxnet("on the CPU it does not clip");
+  check({.state_size = 2, .bidirectional = true, .state_outputs = true, .use_sequence_length = true}, 3, {2, 0, 3})
+      .unlike_mxnet("on the CPU it ignores the lengths");
   check({.state_size = 2, .state_outputs = true}, 0);
 
   const sg::Rnn clipping{
       .state_size = 1, .lstm_state_clip_min = -1, .lstm_state_clip_max = 1, .lstm_state_clip_nan = true};
   s.exact(build(clipping), {random({1, 1, 1}), tensor({16}, Vector(16)), random({1, 1, 1}), tensor({1, 1, 1}, {NAN})},
           {{{1, 1, 1}, {std::tanh(-1.0) / 2}}})
-      .values_only();
+      .values_only()
+      .unlike_mxnet("on the CPU it does not clip");
 
   s.rejects(build({.state_size = 2}), {random({3, 2, 4}), random({63})}, "parameters");
   s.rejects(build({.mode = RnnMode::gru, .state_size = 2, .projection_size = 1}), {random({3, 2, 4})}, "only an LSTM");

@@ -67,7 +67,7 @@ Terms pooled_terms(A x, const Index& i) {
 
 /// Checks the values and the gradient that the terms give, and then two derivatives with the regions held still.
 void add_regions(Samples& s, const Build& build, const std::vector<sg::Tensor>& inputs, const sg::Shape& shape,
-                 const FindTerms& terms, Samples::Where where = Samples::Where::current()) {
+                 const FindTerms& terms, const char* in_mxnet = "", Samples::Where where = Samples::Where::current()) {
   const Reference values = [=](A x) {
     return generate(shape, [&](const Index& i) {
       double sum = 0;
@@ -75,7 +75,7 @@ void add_regions(Samples& s, const Build& build, const std::vector<sg::Tensor>& 
       return sum;
     });
   };
-  s.check(build, inputs, values, where).one_way().gradients([=](A x) {
+  s.check(build, inputs, values, where).one_way().unlike_mxnet(in_mxnet).gradients([=](A x) {
     Expected gradients = zero_gradients(x);
     const sg::Shape& data = x[0].shape;
     for_each_index(shape, [&](const Index& i) {
@@ -87,15 +87,18 @@ void add_regions(Samples& s, const Build& build, const std::vector<sg::Tensor>& 
   s.check([=](In x) { return build({sg::cast(x[0], DType::float64), sg::cast(x[1], DType::float64)}); },
           {inputs[0], inputs[1].to(DType::float32)}, values, where)
       .one_way()
-      .no_halves();
+      .no_halves()
+      .unlike_mxnet(in_mxnet);
 }
 
-/// Inside, across the edges, tiny, inverted, much larger than the image, outside it, and of no image.
+/// Inside, across the edges, tiny, much larger than the image, and outside it.
 sg::Tensor regions() {
-  return tensor({7, 5},
-                {1,   1.25, 2.5, 9.75, 7.25, 0,   -5.5, -3.25, 15.5, 4.75, 1,  4.25, 4.5, 4.75, 5.25, 0, 8.5, 7.25,
-                 3.5, 1.75, 1,   -61,  -45,  110, 93,   0,     40,   40,   50, 50,   -1,  0,    0,    8, 8});
+  return tensor({5, 5}, {1,    1.25, 2.5, 9.75, 7.25, 0,   -5.5, -3.25, 15.5, 4.75, 1,  4.25, 4.5,
+                         4.75, 5.25, 1,   -61,  -45,  110, 93,   0,     40,   40,   50, 50});
 }
+
+/// Inverted, and of no image.
+sg::Tensor odd_regions() { return tensor({2, 5}, {0, 8.5, 7.25, 3.5, 1.75, -1, 0, 0, 8, 8}); }
 
 const SampleFamily aligning("roi_align", [](Samples& s) {
   const auto build = [](const sg::RoiAlign& how) -> Build {
@@ -103,11 +106,13 @@ const SampleFamily aligning("roi_align", [](Samples& s) {
   };
   for (const sg::RoiAlign& how :
        {sg::RoiAlign{{2, 3}, 0.5}, {{2, 3}, 0.5, 2, false, true}, {{2, 3}, 0.5, 0, true, true}}) {
-    add_regions(s, build(how), {random({2, 12, 5, 6}), regions()}, {7, how.position_sensitive ? 2 : 12, 2, 3},
-                aligned_terms(how));
+    const int64_t channels = how.position_sensitive ? 2 : 12;
+    add_regions(s, build(how), {random({2, 12, 5, 6}), regions()}, {5, channels, 2, 3}, aligned_terms(how));
+    add_regions(s, build(how), {random({2, 12, 5, 6}), odd_regions()}, {2, channels, 2, 3}, aligned_terms(how),
+                "it leaves a region of no image unwritten, and zeroes an element of another");
   }
   const sg::RoiAlign one_bin{{1, 1}, 0.5, 2};
-  add_regions(s, build(one_bin), {random({2, 75, 3, 4}), regions()}, {7, 75, 1, 1}, aligned_terms(one_bin));
+  add_regions(s, build(one_bin), {random({2, 75, 3, 4}), regions()}, {5, 75, 1, 1}, aligned_terms(one_bin));
   add_regions(s, build(one_bin), {random({2, 3, 3, 4}), random({0, 5})}, {0, 3, 1, 1}, aligned_terms(one_bin));
 
   const sg::Tensor data = random({1, 1, 3, 3});
@@ -122,7 +127,8 @@ const SampleFamily aligning("roi_align", [](Samples& s) {
 
 const SampleFamily pooling("roi_pooling", [](Samples& s) {
   const Build build = [](In x) { return sg::roi_pooling(x[0], x[1], {{2, 4}, 0.5}); };
-  add_regions(s, build, {random({2, 9, 5, 6}), regions()}, {7, 9, 2, 4}, pooled_terms);
+  add_regions(s, build, {random({2, 9, 5, 6}), regions()}, {5, 9, 2, 4}, pooled_terms);
+  add_regions(s, build, {random({2, 9, 5, 6}), odd_regions()}, {2, 9, 2, 4}, pooled_terms);
   // Among equal pixels the first gets the gradient, and the second image is not there.
   s.exact([](In x) { return sg::roi_pooling(x[0], x[1], {{1, 1}}); },
           {tensor({1, 1, 2, 2}, {-3, -2, -2, -2}), tensor({3, 5}, {0, 0, 0, 1, 1, 1, 0, 0, 1, 1, 0, NAN, 0, 1, 1})},

@@ -37,6 +37,8 @@ struct Sample {
   Sample& gradients(Reference reference) { return set(&Sample::expected_gradients, std::move(reference)); }
   /// Inputs that stay float32 beside half types.
   Sample& wide(std::vector<size_t> indices) { return set(&Sample::wide_inputs, std::move(indices)); }
+  /// Why MXNet's result is another, for `./run mxnet-oracle --samples`. docs/mxnet.md lists each reason.
+  Sample& unlike_mxnet(std::string reason) { return set(&Sample::mxnet_difference, std::move(reason)); }
 
   template <class T>
   Sample& set(T Sample::* member, T value) {
@@ -57,6 +59,7 @@ struct Sample {
   bool differentiates = true;
   Reference expected_gradients;
   std::vector<size_t> wide_inputs;
+  std::string mxnet_difference;
 };
 
 class Samples {

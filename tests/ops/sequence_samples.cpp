@@ -64,14 +64,13 @@ Array weighted_values(A x) {
 }
 
 const SampleFamily attention("attention", [](Samples& s) {
-  const auto product = [](const std::string& name) {
-    return op("_contrib_interleaved_matmul_" + name, {{"heads", std::to_string(heads)}});
-  };
-  s.check(product("selfatt_qk"), {random({4, 3, 18})}, scores).one_way();
-  s.check(product("encdec_qk"), {random({4, 3, 6}), random({5, 3, 12})}, scores);
-  s.check(product("selfatt_valatt"), {random({4, 3, 18}), random({6, 4, 4})}, weighted_values);
-  s.check(product("encdec_valatt"), {random({5, 3, 12}), random({6, 4, 5})}, weighted_values);
-  s.rejects(product("selfatt_qk"), {random({4, 3, 9})}, "not divisible");
+  const Build self_scores = [](In x) { return sg::self_attention_scores(x[0], heads); };
+  const auto product = [](auto function) { return [=](In x) { return function(x[0], x[1], heads, {}); }; };
+  s.check(self_scores, {random({4, 3, 18})}, scores).one_way();
+  s.check(product(sg::cross_attention_scores), {random({4, 3, 6}), random({5, 3, 12})}, scores);
+  s.check(product(sg::self_attention_values), {random({4, 3, 18}), random({6, 4, 4})}, weighted_values);
+  s.check(product(sg::cross_attention_values), {random({5, 3, 12}), random({6, 4, 5})}, weighted_values);
+  s.rejects(self_scores, {random({4, 3, 9})}, "not divisible");
 
   s.exact(op("_contrib_div_sqrt_dim"), {tensor({1, 4}, {2, 4, 6, 8})}, {{{1, 4}, {1, 2, 3, 4}}});
   s.exact(op("_contrib_arange_like", {{"start", "1"}, {"step", "0.5"}, {"repeat", "2"}}), {random({2, 3})},
@@ -125,22 +124,30 @@ struct EveryPath {
 };
 
 const SampleFamily ctc("ctc", [](Samples& s) {
-  const auto check = [&](sg::CtcLoss how, std::vector<sg::Tensor> inputs) {
-    s.check([=](In x) { return sg::ctc_loss(x, how); }, std::move(inputs), [=](A x) { return EveryPath(x, how).loss; })
+  const auto check = [&](sg::CtcLoss how, std::vector<sg::Tensor> inputs) -> Sample& {
+    return s
+        .check([=](In x) { return sg::ctc_loss(x, how); }, std::move(inputs),
+               [=](A x) { return EveryPath(x, how).loss; })
         .one_way()
         .gradients([=](A x) { return EveryPath(x, how).gradient; });
   };
   const auto labels = [](const sg::Shape& shape, const std::vector<double>& values) {
     return tensor(shape, values, sg::DType::int32);
   };
-  // Among these are a repeat, an empty label, one that ends at its first padding, and one that cannot fit.
-  check({}, {random({4, 5, 3}, -2, 2), labels({5, 3}, {1, 2, 1, 2, 2, 0, 0, 0, 0, 1, 0, 2, 1, 1, 1})});
+  // Among these are a repeat, an empty label, and one that ends at its first padding.
+  check({}, {random({4, 4, 3}, -2, 2), labels({4, 3}, {1, 2, 1, 2, 2, 0, 0, 0, 0, 1, 0, 2})});
+  check({}, {random({4, 2, 3}), labels({2, 3}, {1, 2, 0, 1, 1, 1})})
+      .unlike_mxnet("it leaves unwritten the gradient of a label that cannot fit");
   check({.use_data_lengths = true, .blank_label = sg::BlankLabel::last},
-        {random({5, 3, 3}), labels({3, 2}, {0, 1, 0, -1, -1, -1}), lengths({5, 1, 0})});
+        {random({5, 2, 3}), labels({2, 2}, {0, 1, 0, -1}), lengths({5, 1})});
+  check({.use_data_lengths = true, .blank_label = sg::BlankLabel::last},
+        {random({5, 2, 3}), labels({2, 2}, {0, 1, -1, -1}), lengths({5, 0})})
+      .unlike_mxnet("it reads outside a sequence of no steps");
   check({.use_data_lengths = true, .use_label_lengths = true},
         {random({4, 2, 4}), labels({2, 3}, {3, 1, 99, 2, 2, 1}), lengths({3, 4}), lengths({2, 3})});
   check({.use_label_lengths = true}, {random({3, 1, 2}), labels({1, 4}, {1, 1, 1, 1}), lengths({1})});
-  check({}, {random({2, 2, 3}), labels({2, 0}, {})});
+  check({}, {random({2, 2, 3}), labels({2, 0}, {})})
+      .unlike_mxnet("it leaves the loss unwritten when the labels have no elements");
 
   s.rejects(op("ctc_loss"), {random({4, 1, 3}), labels({1, 1}, {3})}, "a label is out of range");
   s.rejects(op("_contrib_CTCLoss", {{"use_data_lengths", "True"}}),

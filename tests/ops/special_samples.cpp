@@ -24,7 +24,8 @@ const SampleFamily logic("logic", [](Samples& s) {
             {tensor({4}, {0, 0, NAN, -2}), tensor({4}, {0, 0.5, 0, NAN})}, {{{4}, c.table}})
         .values_only();
     s.exact([f = c.function](In x) { return f(x[0], 0.5, {}); }, {tensor({2}, {0, -3}, DType::int32)},
-            {{{2}, {c.table[1], c.table[3]}}});
+            {{{2}, {c.table[1], c.table[3]}}})
+        .unlike_mxnet("it truncates the scalar to the array's integer dtype");
     s.exact(op(c.broadcast), {tensor({2, 1}, {0, 1}, DType::boolean), tensor({2}, {0, 1}, DType::boolean)},
             {{{2, 2}, c.table}})
         .one_way();

@@ -146,12 +146,14 @@ const SampleFamily warps("warps", [](Samples& s) {
   s.exact(sampler, {tensor({1, 1, 1, 2}, {3, 5}), tensor({1, 2, 1, 4}, {NAN, -INFINITY, 1e30, 0, 0, 0, 0, 0})},
           {{{1, 1, 1, 4}, {0, 0, 0, 4}}})
       .one_way()
-      .values_only();
+      .values_only()
+      .unlike_mxnet("it gives NaN at a place that is not finite");
 
   s.check([](In x) { return sg::grid_generator(x[0], {.target_shape = {3, 5}}); }, {random({2, 6})},
           [](A x) { return affine_grid(x[0]); });
   s.exact([](In x) { return sg::grid_generator(x[0], {.target_shape = {1, 1}}); }, {tensor({1, 6}, {1, 2, 3, 4, 5, 6})},
-          {{{1, 2, 1, 1}, {3, 6}}});
+          {{{1, 2, 1, 1}, {3, 6}}})
+      .unlike_mxnet("it gives NaN for an extent of 1");
   s.check([](In x) { return sg::grid_generator(x[0], {sg::TransformType::warp}); }, {random({2, 2, 3, 5})},
           [](A x) {
             return generate(x[0].shape, [&](I i) {
@@ -231,7 +233,8 @@ const SampleFamily preprocessing("preprocessing", [](Samples& s) {
   const Build crop = op("_image_crop", {{"x", "1"}, {"y", "1"}, {"width", "2"}, {"height", "1"}});
   s.exact(crop, {image}, {{{1, 2, 1}, {5, 6}}}).one_way();
   s.rejects(crop, {random({2, 2, 1})}, "(1, 2) pixels at (1, 1) do not fit in an image of (2, 2)");
-  s.exact(op("_image_flip_left_right"), {image}, {{{2, 3, 1}, {3, 2, 1, 6, 5, 4}}});
+  s.exact(op("_image_flip_left_right"), {image}, {{{2, 3, 1}, {3, 2, 1, 6, 5, 4}}})
+      .unlike_mxnet("it leaves the middle column unwritten");
   s.exact(op("_image_flip_top_bottom"), {tensor({1, 2, 1, 2}, {1, 2, 3, 4})}, {{{1, 2, 1, 2}, {3, 4, 1, 2}}});
 });
 

@@ -184,6 +184,10 @@ const SampleFamily pooling("pooling", [](Samples& s) {
   add({1, 2, 4, 4, 3}, {.kernel = {2, 2, 3}}, {1, 2, 2, 2, 1}).one_way();
   add({0, 2, 4, 4}, {.kernel = {2, 2}}, {0, 2, 2, 2}).one_way();
 
+  s.exact(op("Pooling", {{"kernel", "(3,)"}, {"stride", "(2,)"}, {"pad", "(0, 0, 0)"}, {"pooling_convention", "same"}}),
+          {tensor({1, 1, 5}, {1, 2, 3, 5, 4})}, {{{1, 1, 3}, {3, 5, 4}}})
+      .one_way();
+
   // JSON's default stride is 1, and the first of equal maxima gets the gradient.
   s.exact(op("Pooling", {{"kernel", "(2,)"}}), {tensor({1, 1, 4}, {3, 3, 1, 1})}, {{{1, 1, 3}, {3, 3, 1}}})
       .gradients([](A) { return Array{{1, 1, 4}, {1, 1, 1, 0}}; });
