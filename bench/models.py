@@ -11,7 +11,8 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from mxnet_oracle import RefusedError, gather_values, symgraph
+from mxnet_engines import RefusedError, SymgraphProgram
+from mxnet_model import SavedGraph, gather_values
 from race import EngineError, Result, Symgraph, mxnet_peer, race
 from report import Table, figure, make_parser, processor, save
 from worker import Job
@@ -21,13 +22,15 @@ Shapes = dict[str, list[int]]
 
 def prepare(job: Job, program: str, graph: Path, shapes: Shapes) -> None:
     """Fills the job's folder. Both engines read the graph as we save it, for MXNet has forgotten its early names."""
+    symgraph = SymgraphProgram(program, Path(job.folder))
     try:
-        symgraph(program, "convert", graph, job.path("graph.json"))
-        if any("quantize" in node["op"] for node in json.loads(job.path("graph.json").read_text())["nodes"]):
+        symgraph("convert", graph, job.path("graph.json"))
+        saved = SavedGraph(job.path("graph.json"))
+        if any("quantize" in node["op"] for node in saved.nodes):
             raise EngineError("not a float model")
-        values = gather_values(program, graph, shapes, Path(job.folder))
+        values = gather_values(symgraph, graph.parent, saved, shapes)
     except RefusedError as error:
-        raise EngineError(str(error)) from error
+        raise EngineError(f"{error.engine}: {error}") from error
     inputs = shapes.keys() & values
     if not inputs:
         raise EngineError("no input has a shape in manifest.json or --shape")

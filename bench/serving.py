@@ -14,7 +14,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import numpy as np
-from mxnet_oracle import random_value
+from mxnet_model import random_value
 from race import MXNET_ENGINE, EngineError, Result, difference, fastest, peer_environment, run, run_json, script_command
 from report import Table, count, figure, make_parser, processor, save
 from worker import Job
