@@ -9,6 +9,7 @@
 #include "symgraph/executor/executor.hpp"
 #include "symgraph/executor/gradient_check.hpp"
 #include "symgraph/graph/infer.hpp"
+#include "symgraph/graph/labels.hpp"
 #include "symgraph/graph/symbol.hpp"
 #include "symgraph/io/graph_file.hpp"
 #include "symgraph/io/image_file.hpp"

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <symgraph/graph/labels.hpp>
 
 #include "cli/commands.hpp"
 #include "cli/text.hpp"
