@@ -42,7 +42,7 @@ gpu_check() {
   local logs tests=build-cuda/bin/symgraph-tests rows=() failures=0
   local compare=(python3 bench/compare.py --program build-cuda/bin/symgraph --device gpu --tf32 --rounds 1 --seconds 1)
   logs=${OUT:-$(mktemp -d)}
-  gpu_step "build" 150 ./run build --cuda
+  gpu_step "build" 150 ./run build --cuda -DSYMGRAPH_MPI=OFF # Fetching MPI would need a network.
   gpu_step "operators against the CPU" 190 ctest --test-dir build-cuda -R '^GPU samples' -j "$(nproc)" --output-on-failure
   gpu_step "replay and training" 40 "$tests" '[device]'
   gpu_step "compute-sanitizer" 80 compute-sanitizer --error-exitcode 1 --report-api-errors no "$tests" 'GPU kernels*'
