@@ -11,10 +11,7 @@
 
 namespace symgraph::host {
 
-bool has_bfloat16() {
-  constexpr auto needed = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
-  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
-}
+bool has_bfloat16() { return may_use(dnnl::cpu_isa::avx512_core_bf16); }
 
 CpuBackend::CpuBackend(const BackendOptions& options)
     : threads_(options.threads == 0 ? available_threads() : options.threads),

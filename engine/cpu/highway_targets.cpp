@@ -4,7 +4,8 @@
 
 #include <cstdlib>
 #include <mutex>
-#include <oneapi/dnnl/dnnl.hpp>
+
+#include "symgraph/engine/cpu/onednn.hpp"
 
 namespace symgraph::host {
 
@@ -13,13 +14,9 @@ void follow_onednn_limit() {
   std::call_once(once, [] {
     // Otherwise Highway, which the host program may use too, is left alone.
     if (!HWY_ARCH_X86 || std::getenv("ONEDNN_MAX_CPU_ISA") == nullptr) return;
-    const auto allows = [](dnnl::cpu_isa isa) {
-      return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & static_cast<unsigned>(isa)) ==
-             static_cast<unsigned>(isa);
-    };
     // Better targets have lower bits.
-    if (!allows(dnnl::cpu_isa::avx512_core))
-      hwy::DisableTargets((allows(dnnl::cpu_isa::avx2) ? HWY_AVX2 : HWY_SSE4) - 1);
+    if (!may_use(dnnl::cpu_isa::avx512_core))
+      hwy::DisableTargets((may_use(dnnl::cpu_isa::avx2) ? HWY_AVX2 : HWY_SSE4) - 1);
   });
 }
 

@@ -26,6 +26,11 @@ const dnnl::engine& engine() {
   return *shared;
 }
 
+bool may_use(dnnl::cpu_isa isa) {
+  const auto needed = static_cast<unsigned>(isa);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
+}
+
 void CpuStream::submit(const std::function<void()>& launches) {
   const ThreadScope scope(threads_);
   launches();

@@ -13,6 +13,9 @@ using Descriptor = dnnl::memory::desc;
 
 const dnnl::engine& engine();
 
+/// Whether the processor has an instruction set, and ONEDNN_MAX_CPU_ISA leaves it in use.
+bool may_use(dnnl::cpu_isa isa);
+
 class CpuStream final : public Stream {
  public:
   explicit CpuStream(int threads) : threads_(threads), stream_(engine()) {}
