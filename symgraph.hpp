@@ -12,6 +12,7 @@
 #include "symgraph/graph/labels.hpp"
 #include "symgraph/graph/symbol.hpp"
 #include "symgraph/io/graph_file.hpp"
+#include "symgraph/io/host_operator.hpp"
 #include "symgraph/io/image_file.hpp"
 #include "symgraph/io/predictor.hpp"
 #include "symgraph/io/tensor_file.hpp"

@@ -5,7 +5,7 @@
 
 #include "symgraph/graph/symbol.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// The gradient of the sum of `outputs` with respect to each of `inputs`, as a symbol with one output per input.
 /// `head_gradients`, one per output, weigh the sum; they are ones if absent. The result is a graph like any other:
@@ -23,4 +23,4 @@ Symbol custom_gradient(const Symbol& output, const std::vector<Symbol>& inputs,
 /// its gradient for head gradients of ones.
 Symbol probe(const Symbol& graph, std::string_view value);
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -24,7 +24,7 @@ bool has_other_ranks() {
 Communicator* launched_ranks() {
   if (!has_other_ranks()) return nullptr;
   const std::filesystem::path module =
-      std::filesystem::read_symlink("/proc/self/exe").replace_filename("libsymgraph_mpi.so");
+      std::filesystem::read_symlink("/proc/self/exe").replace_filename("../lib/libsymgraph_mpi.so");
   // MPI's plug-ins look for its symbols in the global scope.
   void* library = dlopen(module.c_str(), RTLD_NOW | RTLD_GLOBAL);
   void* entry = library != nullptr ? dlsym(library, "symgraph_mpi") : nullptr;

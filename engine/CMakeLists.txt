@@ -4,10 +4,12 @@ if(SYMGRAPH_CUDA)
   add_subdirectory(cuda)
 endif()
 
-symgraph_layer(engine EXCLUDE ${left_out}
-  LIBRARIES DNNL::dnnl hwy::hwy hwy::hwy_contrib Eigen3::Eigen OpenMP::OpenMP_CXX)
+symgraph_dependency(onednn HEADER oneapi/dnnl/dnnl.hpp LIBRARIES dnnl)
+symgraph_dependency(highway HEADER hwy/highway.h LIBRARIES hwy hwy_contrib DEFINITIONS HWY_SHARED_DEFINE)
+symgraph_dependency(eigen HEADER Eigen/Core FOLDER eigen3)
+symgraph_layer(engine EXCLUDE ${left_out} LIBRARIES symgraph_onednn symgraph_highway symgraph_eigen OpenMP::OpenMP_CXX)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  find_package(xbyak CONFIG REQUIRED)
-  target_link_libraries(symgraph_engine PRIVATE xbyak::xbyak)
+  symgraph_dependency(xbyak HEADER xbyak/xbyak.h)
+  target_link_libraries(symgraph_engine PRIVATE symgraph_xbyak)
 endif()

@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <string>
 
-namespace symgraph {
+#include "symgraph/engine/api.hpp"
+
+namespace SYMGRAPH_API symgraph {
 
 /// Where tensors live and graphs run.
 struct Device {
@@ -26,4 +28,4 @@ inline std::string to_string(Device device) {
   return device.kind == Device::Kind::cpu ? "cpu" : "gpu(" + std::to_string(device.index) + ")";
 }
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

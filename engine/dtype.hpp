@@ -7,7 +7,9 @@
 #include <string_view>
 #include <type_traits>
 
-namespace symgraph {
+#include "symgraph/engine/api.hpp"
+
+namespace SYMGRAPH_API symgraph {
 
 /// The type of a tensor's elements.
 enum class DType : uint8_t { float16, bfloat16, float32, float64, int8, uint8, int32, int64, boolean };
@@ -43,4 +45,4 @@ constexpr DType dtype_of() {
   return sizeof(T) == 4 ? DType::int32 : DType::int64;
 }
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -2,7 +2,9 @@
 
 #include <stdexcept>
 
-namespace symgraph {
+#include "symgraph/engine/api.hpp"
+
+namespace SYMGRAPH_API symgraph {
 
 /// What the library throws when it refuses an input or cannot do what was asked.
 class Error : public std::runtime_error {
@@ -10,4 +12,4 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -7,7 +7,7 @@
 
 #include "symgraph/engine/dtype.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// An extent that inference has not settled. It prints as `?`.
 inline constexpr int64_t unknown_extent = -1;
@@ -53,4 +53,4 @@ std::string to_string(const TensorType& type);
 std::ostream& operator<<(std::ostream& out, const Shape& shape);
 std::ostream& operator<<(std::ostream& out, const TensorType& type);
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

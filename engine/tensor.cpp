@@ -16,6 +16,7 @@ struct Tensor::Storage {
   std::byte* data = nullptr;
   Device device;
   bool read_only = false;
+  std::atomic<bool> borrowed = false;
   mutable std::atomic<uint64_t> version = 0;
 };
 
@@ -80,6 +81,7 @@ Tensor Tensor::borrow(void* data, Shape shape, DType dtype, Device device) {
   require(tensor.bytes() == 0 || data != nullptr, "a null pointer cannot hold {}", tensor.type_);
   tensor.storage_ = std::make_shared<Storage>();
   tensor.storage_->data = static_cast<std::byte*>(data);
+  tensor.storage_->borrowed = true;
   tensor.storage_->device = device;
   return tensor;
 }
@@ -87,6 +89,12 @@ Tensor Tensor::borrow(void* data, Shape shape, DType dtype, Device device) {
 Tensor Tensor::borrow(const void* data, Shape shape, DType dtype, Device device) {
   Tensor tensor = borrow(const_cast<void*>(data), std::move(shape), dtype, device);
   tensor.storage_->read_only = true;
+  return tensor;
+}
+
+Tensor Tensor::borrow(std::shared_ptr<void> memory, Shape shape, DType dtype, Device device) {
+  Tensor tensor = borrow(memory.get(), std::move(shape), dtype, device);
+  tensor.storage_->owned = std::move(memory);
   return tensor;
 }
 
@@ -105,9 +113,15 @@ void* Tensor::mutable_data() const {
   return storage_->data + offset_;
 }
 
+void* Tensor::expose() const {
+  void* memory = mutable_data();
+  storage_->borrowed = true;
+  return memory;
+}
+
 uint64_t Tensor::version() const { return storage().version.load(std::memory_order_relaxed); }
 
-bool Tensor::borrowed() const { return storage().owned == nullptr; }
+bool Tensor::borrowed() const { return storage().borrowed; }
 
 void Tensor::check_host_access(DType wanted) const {
   require(device() == cpu(), "this tensor is on {}; use to(cpu()) or to_vector()", device());

@@ -13,7 +13,7 @@
 #include "symgraph/engine/error.hpp"
 #include "symgraph/engine/shape.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// A dense row-major array. Copies of a Tensor share its memory; `clone` makes an independent one.
 class Tensor {
@@ -41,6 +41,8 @@ class Tensor {
   }
   static Tensor borrow(void* data, Shape shape, DType dtype, Device device = cpu());
   static Tensor borrow(const void* data, Shape shape, DType dtype, Device device = cpu());
+  /// The same for memory that stays alive through `memory`, which the tensor keeps.
+  static Tensor borrow(std::shared_ptr<void> memory, Shape shape, DType dtype, Device device = cpu());
 
   bool defined() const { return storage_ != nullptr; }
   const TensorType& type() const { return type_; }
@@ -54,6 +56,8 @@ class Tensor {
   const void* data() const;
   /// The memory, for writing. Ask again after running a graph: asking is what tells executors to repack a weight.
   void* mutable_data() const;
+  /// The memory, for another library to write at any time. From now on the tensor counts as `borrowed`.
+  void* expose() const;
 
   /// The elements of a CPU tensor whose dtype is T.
   template <class T>
@@ -94,7 +98,7 @@ class Tensor {
 
   /// A count that every write access to the memory raises. It is 0 for memory that was never written.
   uint64_t version() const;
-  /// Whether the memory is the caller's, and so may change unseen.
+  /// Whether the memory may change unseen, so that executors pack such a weight anew for each call.
   bool borrowed() const;
   /// Whether another Tensor refers to this memory.
   bool shared() const { return storage_.use_count() > 1; }
@@ -118,4 +122,4 @@ using TensorMap = std::map<std::string, Tensor, std::less<>>;
 std::string to_string(const Tensor& tensor);
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

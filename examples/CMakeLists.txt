@@ -4,7 +4,7 @@ target_link_libraries(fashion-mnist PRIVATE symgraph)
 
 add_executable(ssd ssd/ssd.cpp ssd/scenes.cpp ssd/precision.cpp ssd/picture.cpp)
 symgraph_compile_options(ssd)
-target_link_libraries(ssd PRIVATE symgraph miniz::miniz)
+target_link_libraries(ssd PRIVATE symgraph symgraph_miniz)
 
 # An example of one file, NAME.cpp, makes the program NAME with hyphens for underscores.
 function(symgraph_example name)

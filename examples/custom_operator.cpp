@@ -1,4 +1,4 @@
-// Defines an operator with a learned parameter, a kernel and a gradient; checks it, trains it, saves it and loads it.
+// Defines an operator with an attribute and a learned parameter; checks it, trains it, saves it and loads it.
 
 #include <cmath>
 #include <cstdio>
@@ -27,19 +27,10 @@ struct Ripple {
     r.output(t, {batch, features});
   }
 
-  /// One expression gives the kernel for every dtype and device, and it fuses with its neighbours.
-  sg::Expr prepare(const sg::Binder& b) const {
-    const sg::Expr x = b.input("data");
-    return x + amplitude * sg::math::sin(b.input("frequency") * x);
-  }
-
-  /// In terms of operators, so it can be differentiated again. An `expand` would replace both this and `prepare`.
-  void gradient(sg::Backward& g) const {
-    const sg::Symbol& x = g.input("data");
-    const sg::Symbol& frequency = g.input("frequency");
-    const sg::Symbol by_phase = g.output_grad() * amplitude * sg::cos(frequency * x);
-    g.set("data", g.output_grad() + by_phase * frequency);
-    g.set("frequency", sg::sum(by_phase * x, {.axis = {0}}));
+  /// Other operators give it a fused kernel for every dtype and device, and gradients of any order.
+  sg::Symbol expand(const sg::Expansion& e) const {
+    const sg::Symbol& x = e.input("data");
+    return x + amplitude * sg::sin(e.input("frequency") * x);
   }
 };
 

@@ -61,8 +61,10 @@ class Job {
       describe_node(node);
       const auto number = static_cast<int64_t>(places_.size()) + 1;
       places_.emplace(&node, number - 1);
-      if (!node.memo.key)
-        node.memo.key = symgraph_kernel::op_random_bits(static_cast<int64_t>(options.seed), evaluated++);
+      if (!node.memo.key) {
+        node.memo.key = options.seed ? symgraph_kernel::op_random_bits(static_cast<int64_t>(*options.seed), number)
+                                     : symgraph_kernel::op_random_bits(int64_t{-1}, evaluated++);
+      }
       // A node's numbers come from the sum of its key and its number, which differs from graph to graph.
       keys.mutable_values<int64_t>()[number] = symgraph_kernel::op_subtract(*node.memo.key, number);
       if (node.memo.trained) mode_ = Mode::training;
@@ -109,7 +111,7 @@ class Job {
   static std::string number_name(size_t place) { return fmt::format("number {}", place); }
 
   void describe_node(const Node& node) {
-    key_ += node.op->name();
+    key_ += fmt::format("{} {}", node.op->name(), node.op->identity());
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Symbol& input = node.inputs[i];
       const auto computed = places_.find(&input.node());

@@ -4,7 +4,7 @@
 
 #include "symgraph/executor/executor.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// A variable that has a value. It shares the tensor, which is read when something is evaluated; `bind` takes it as a
 /// parameter. Use the graphs that are built on it from one thread at a time.
@@ -15,9 +15,9 @@ struct Evaluation {
   Mode mode = Mode::inference;
   /// CPU threads; 0 takes as many as the process may use.
   int threads = 0;
-  /// A random node's numbers depend on this and on how many nodes the thread has evaluated before it. They stay the
-  /// same whenever it is evaluated again.
-  uint64_t seed = 0;
+  /// Makes the random numbers of this evaluation's new nodes repeatable. Left out, they follow from how many nodes the
+  /// thread has evaluated before. A node's numbers stay the same whenever it is evaluated again.
+  std::optional<uint64_t> seed;
 };
 
 /// Computes a symbol whose variables are all concrete, on the device of the first. The symbol remembers the result, and
@@ -28,4 +28,4 @@ Tensor value(const Symbol& symbol, const Evaluation& options = {});
 /// state through this uses no more memory as it goes on.
 Symbol evaluate(const Symbol& symbol, const Evaluation& options = {});
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -27,7 +27,7 @@ Mode default_mode(const Model& model) { return model.options.train ? Mode::train
 class Executor::State {
  public:
   explicit State(std::shared_ptr<Shared> shared_part)
-      : shared(std::move(shared_part)), slots(shared->model), runner(shared->model) {
+      : shared(std::move(shared_part)), slots(shared->model), runner(shared->model), seed_(shared->model.options.seed) {
     runner.reserve(shared->stages.first({default_mode(shared->model)}, slots.set_inputs({}))->plan);
   }
 
@@ -38,7 +38,7 @@ class Executor::State {
     std::shared_ptr<const Stage> stage = shared->stages.first(goal, slots.set_inputs(inputs));
     // Each mode counts its own steps, so that predicting in between does not change the training masks.
     int64_t& step = mode == Mode::training ? training_steps : inference_steps_;
-    const auto seed = static_cast<int64_t>(shared->model.options.seed);
+    const auto seed = static_cast<int64_t>(seed_);
     slots.set_random_key(
         symgraph_kernel::op_random_bits(symgraph_kernel::op_random_bits<int64_t>(seed, static_cast<int>(mode)), step));
     for (;;) {
@@ -63,6 +63,11 @@ class Executor::State {
     slots.set_head_gradients(head_gradients);
     runner.backward(std::exchange(awaiting_backward_, nullptr)->plan, supply());
     if (observer != nullptr) observer->finish();
+  }
+
+  void reseed(uint64_t seed) {
+    seed_ = seed;
+    training_steps = inference_steps_ = 0;
   }
 
   void observe(GradientObserver* next) {
@@ -92,6 +97,7 @@ class Executor::State {
   std::shared_ptr<const Stage> awaiting_backward_;
   /// During a whole step.
   State* update_ = nullptr;
+  uint64_t seed_;
   int64_t inference_steps_ = 0;
 };
 
@@ -123,6 +129,12 @@ void Executor::set_training_steps(int64_t steps) {
 void Executor::write_output_to(size_t index, Tensor destination) {
   state_->slots.lend_output(index, std::move(destination));
 }
+
+void Executor::write_gradient_to(std::string_view argument, Tensor destination) {
+  state_->slots.lend_gradient(state_->shared->model.find(argument), std::move(destination));
+}
+
+void Executor::reseed(uint64_t seed) { state_->reseed(seed); }
 
 void Executor::synchronize() const { state_->runner.synchronize(); }
 

@@ -11,8 +11,10 @@
 #include "symgraph/graph/infer.hpp"
 
 namespace symgraph {
-
 class Backend;
+}  // namespace symgraph
+
+namespace SYMGRAPH_API symgraph {
 
 /// What `backward` does with an argument's gradient.
 enum class GradientRequest : uint8_t { null, write, add };
@@ -123,9 +125,13 @@ class Executor {
   /// How many training passes have run. With the seed, that is all the state behind their random numbers.
   int64_t training_steps() const;
   void set_training_steps(int64_t steps);
+  /// Starts the random numbers over, as if this executor had just been bound with that seed.
+  void reseed(uint64_t seed);
 
   /// Makes `forward` write an output straight into `destination`. An undefined tensor ends that.
   void write_output_to(size_t index, Tensor destination);
+  /// Makes `destination` the tensor that holds a requested gradient.
+  void write_gradient_to(std::string_view argument, Tensor destination);
 
   /// Waits until a GPU has finished, and throws if a kernel refused its data. Reading a tensor does the same.
   void synchronize() const;
@@ -163,4 +169,4 @@ class Executor {
 /// Infers the graph's types, makes the parameters that were not given, and plans its execution.
 Executor bind(const Symbol& graph, BindOptions options);
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

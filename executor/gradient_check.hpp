@@ -6,7 +6,7 @@
 #include "symgraph/engine/tensor.hpp"
 #include "symgraph/graph/symbol.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 struct GradientCheckOptions {
   /// The arguments to check. Left empty, all floating-point ones.
@@ -32,4 +32,4 @@ struct GradientCheck {
 /// `values` holds every variable; floating-point ones are converted to float64, and none is changed.
 GradientCheck check_gradients(const Symbol& graph, const TensorMap& values, const GradientCheckOptions& options = {});
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -96,7 +96,7 @@ class Lowering {
       return outputs;
     }
     attribute_to(node);
-    outputs = node.op->prepare(Binder(node, lowered_views(node.inputs), program, random_key(node)));
+    node.op->prepare(Binder(node, lowered_views(node.inputs), program, random_key(node)), outputs);
     if (outputs.empty()) {
       require(node.op->abilities().expansion, "it has no kernel for {} on {}", node.types[0],
               program.backend().device());

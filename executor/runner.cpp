@@ -27,8 +27,13 @@ void Runner::refresh_packed(const Plan& plan, const Supply& supply) {
   std::vector<std::pair<Packed*, uint64_t>> stale;
   for (const Plan::PackedValue& packed : plan.packed) {
     uint64_t stamp = 1;
-    for (const int source : packed.sources) stamp += supply(plan.slots[source], false).version();
-    if (stamp == packed.value->stamp) continue;
+    bool is_exposed = false;
+    for (const int source : packed.sources) {
+      const Tensor& parameter = supply(plan.slots[source], false);
+      stamp += parameter.version();
+      is_exposed |= parameter.borrowed();
+    }
+    if (stamp == packed.value->stamp && !is_exposed) continue;
     stale.emplace_back(packed.value.get(), stamp);
     launches.insert(packed.launches.begin(), packed.launches.end());
   }

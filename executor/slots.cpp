@@ -87,6 +87,16 @@ void Slots::lend_output(size_t index, Tensor destination) {
   lent_outputs_[index] = std::move(destination);
 }
 
+void Slots::lend_gradient(int variable, Tensor destination) {
+  const std::string& name = model_->variables[variable].name;
+  Tensor* gradient = gradient_of_[variable];
+  require(gradient != nullptr, "no gradient of \"{}\" was requested", name);
+  require(destination.type() == gradient->type() && destination.device() == gradient->device(),
+          "the gradient of \"{}\" is {} on {}, but was to be written to {} on {}", name, gradient->type(),
+          gradient->device(), destination.type(), destination.device());
+  *gradient = std::move(destination);
+}
+
 void Slots::prepare_output(const Slot& slot) {
   Tensor& output = outputs_[slot.index];
   if (const Tensor& lent = lent_outputs_[slot.index]; lent.defined()) {

@@ -14,6 +14,7 @@ class Slots {
   void set_head_gradients(const std::vector<Tensor>& gradients);
   void set_random_key(uint64_t key) { random_key_value_ = key; }
   void lend_output(size_t index, Tensor destination);
+  void lend_gradient(int variable, Tensor destination);
 
   /// Finds memory for all that a plan produces, also for the empty results that no launch touches.
   void prepare_results(const Plan& plan);

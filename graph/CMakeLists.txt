@@ -1,1 +1,1 @@
-symgraph_layer(graph LIBRARIES nlohmann_json::nlohmann_json)
+symgraph_layer(graph LIBRARIES symgraph_json)

@@ -6,7 +6,7 @@
 
 #include "symgraph/graph/symbol.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// An attribute that is a number, or a symbol whose value supplies the number at run time: `{.k = 5}`, `{.k = count}`.
 template <class T>
@@ -44,4 +44,4 @@ struct FedList {
   bool fed = false;
 };
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

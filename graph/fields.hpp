@@ -10,7 +10,7 @@
 
 #include "symgraph/graph/fed.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// One attribute of an operator, and the member that holds it.
 struct Field {
@@ -82,4 +82,4 @@ class Fields {
   std::vector<Field> list;
 };
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

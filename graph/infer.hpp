@@ -8,7 +8,7 @@
 
 #include "symgraph/graph/symbol.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// Shapes by variable name.
 using ShapeMap = std::map<std::string, Shape, std::less<>>;
@@ -63,4 +63,4 @@ struct Layer {
 /// The operator nodes in graph order, with as much as can be inferred.
 std::vector<Layer> list_layers(const Symbol& graph, const Known& known = {});
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -5,15 +5,12 @@
 #include "symgraph/engine/fail.hpp"
 #include "symgraph/graph/attributes.hpp"
 #include "symgraph/graph/json.hpp"
-#include "symgraph/graph/names.hpp"
+#include "symgraph/graph/spelling.hpp"
 
 namespace symgraph {
 namespace {
 
 using Json = nlohmann::json;
-
-/// Attributes that steered MXNet and change no result. They are kept, so that saving loses nothing.
-constexpr std::array<std::string_view, 5> hints{"ctx", "workspace", "cudnn_tune", "cudnn_off", "is_int"};
 
 /// User attributes that old files spell without underscores, and with a prefix when they are meant for an input.
 constexpr std::array<std::string_view, 6> once_bare{"ctx_group",       "lr_mult",      "wd_mult",
@@ -164,13 +161,11 @@ class Reader {
     node->name = text_member(json, "name");
     const std::string op = operator_name(json);
     if (json.contains("inputs")) node->inputs = read_entries(member(json, "inputs", Json::value_t::array));
-    if (op != "null") {
+    if (op == "null") {
+      spell_variable(node, read_attributes(json), dialect_);
+    } else {
       read_operation(node, *registry_->find(op), json);
-      return node;
     }
-    require(node->inputs.empty() && !node->name.empty(), "a variable needs a name, and has no inputs");
-    reserve_name(node->name);
-    for (auto& [key, value] : read_attributes(json)) annotate(*node, key, std::move(value), dialect_);
     return node;
   }
 
@@ -181,18 +176,15 @@ class Reader {
     Attributes foreign;
     for (auto& [key, value] : read_attributes(json)) {
       if (key == "op_type" && prototype.name().starts_with(custom_prefix)) continue;
-      const bool is_annotation = key == user_attribute_key(key) || std::ranges::count(hints, key) > 0;
-      Attributes& others = is_annotation ? node->annotations : ignore_unknown_ || input_attribute(key) ? foreign : own;
-      (is_field(key) ? own : others).emplace(key, std::move(value));
+      const bool is_foreign = !is_field(key) && !is_annotation(key) && (ignore_unknown_ || input_attribute(key));
+      (is_foreign ? foreign : own).emplace(key, std::move(value));
     }
-    if (is_field("num_args")) own.emplace("num_args", std::to_string(node->inputs.size()));
     if (version_ < version_with_negative_arg_axis && (prototype.name() == "argmax" || prototype.name() == "argmin")) {
       if (const auto axis = own.find("axis"); axis != own.end() && axis->second == "-1") own.erase(axis);
     }
 
-    node->op = prototype.clone();  // For the message, should the attributes be wrong.
-    make_node(node, on_behalf_of(*node, [&] { return configure(prototype, own, dialect_); }),
-              version_ < version_with_states ? MissingInputs::make_states : MissingInputs::refuse);
+    spell_operation(node, prototype, own, dialect_,
+                    version_ < version_with_states ? MissingInputs::make_states : MissingInputs::refuse);
     for (const auto& [key, value] : foreign) keep_foreign(*node, json, key, value);
   }
 

@@ -140,6 +140,11 @@ Symbol make(std::unique_ptr<Operator> op, std::vector<Symbol> inputs, const Name
                    current_origin != nullptr ? MissingInputs::refuse : MissingInputs::make_variables);
 }
 
+Signature signature_of(Node& node) {
+  std::ranges::for_each(fields_of(*node.op), check_bounds);
+  return relate_alone(node, false);
+}
+
 std::string user_attribute_key(std::string_view key) {
   return key.starts_with("__") && key.ends_with("__") ? std::string(key) : fmt::format("__{}__", key);
 }

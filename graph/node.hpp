@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "symgraph/engine/tensor.hpp"
-#include "symgraph/graph/operator.hpp"
+#include "symgraph/graph/binder.hpp"
 #include "symgraph/graph/signature.hpp"
 
 namespace symgraph {
@@ -105,6 +105,9 @@ enum class MissingInputs : uint8_t { refuse, make_states, make_variables };
 
 /// Checks the attributes and the number of inputs, and completes the node. An empty name is replaced.
 Symbol make_node(std::shared_ptr<Node> node, std::unique_ptr<Operator> op, MissingInputs missing);
+
+/// The ports that the node's operator has with its attributes, feeds aside.
+Signature signature_of(Node& node);
 
 /// `__key__`
 std::string user_attribute_key(std::string_view key);

@@ -23,14 +23,16 @@ size_t Expansion::index_of(Input which) const {
 
 std::vector<Symbol> Operator::as_outputs(const Symbol& output) { return output.outputs(); }
 
-std::vector<View> Operator::as_outputs(const Binder& b, const Expr& output) {
-  return {b.program().map(output, b.output_type().dtype).broadcast(b.output_type().shape)};
+void set_outputs(const Binder& b, const Expr& output, std::vector<View>& outputs) {
+  outputs = {b.program().map(output, b.output_type().dtype).broadcast(b.output_type().shape)};
 }
 
-std::vector<View> Operator::as_outputs(const Binder& /*b*/, const View& output) { return {output}; }
+void set_outputs(const Binder& /*b*/, const View& output, std::vector<View>& outputs) { outputs = {output}; }
 
-std::vector<View> Operator::as_outputs(const Binder& /*b*/, const std::optional<View>& output) {
-  return output ? std::vector{*output} : std::vector<View>();
+void set_outputs(const Binder& /*b*/, const std::optional<View>& output, std::vector<View>& outputs) {
+  if (output) outputs = {*output};
 }
+
+void set_outputs(const Binder& /*b*/, std::vector<View> all, std::vector<View>& outputs) { outputs = std::move(all); }
 
 }  // namespace symgraph

@@ -4,11 +4,15 @@
 #include <string_view>
 #include <vector>
 
-#include "symgraph/engine/backend.hpp"
 #include "symgraph/graph/fields.hpp"
 #include "symgraph/graph/rule.hpp"
 
 namespace symgraph {
+class Binder;
+struct View;
+}  // namespace symgraph
+
+namespace SYMGRAPH_API symgraph {
 
 /// A node's input, by position or by the name that `relate` gave it.
 struct Input {
@@ -56,29 +60,6 @@ class Backward : public Expansion {
   virtual void set(Input which, const Symbol& gradient) = 0;
 };
 
-/// What a kernel is prepared with. It is not called when all outputs are empty.
-class Binder : private Expansion {
- public:
-  Binder(const Node& node, std::vector<View> inputs, Program& program, View random_key)
-      : Expansion(node, program.options().training),
-        inputs_(std::move(inputs)),
-        program_(&program),
-        random_key_(std::move(random_key)) {}
-
-  const View& input(Input which = 0) const { return inputs_[index_of(which)]; }
-  const std::vector<View>& inputs() const { return inputs_; }
-  using Expansion::output_type;
-  Program& program() const { return *program_; }
-  const Backend& backend() const { return program_->backend(); }
-  /// An int64 scalar that depends on the executor's seed and step.
-  const View& random_key() const { return random_key_; }
-
- private:
-  std::vector<View> inputs_;
-  Program* program_;
-  View random_key_;
-};
-
 /// An operator with its attributes. A definition is a plain struct (see `Defined`), not a subclass.
 class Operator {
  public:
@@ -95,6 +76,8 @@ class Operator {
   virtual std::string_view name() const = 0;
   virtual std::string_view doc() const = 0;
   virtual Abilities abilities() const = 0;
+  /// Tells apart operators that have the same name and attributes, and yet compute different things.
+  virtual const void* identity() const { return nullptr; }
   virtual std::unique_ptr<Operator> clone() const = 0;
   /// An operator that is good only for reading the default of each field.
   virtual std::unique_ptr<Operator> defaults() const = 0;
@@ -103,26 +86,23 @@ class Operator {
   virtual void relate(const Rule& r) const = 0;
   virtual void gradient(Backward& g) const = 0;
   virtual std::vector<Symbol> expand(const Expansion& e) const = 0;
-  /// A view for each output, or none to decline.
-  virtual std::vector<View> prepare(const Binder& b) const = 0;
+  /// For the library's own kernels: sets a view for each output, or none to decline.
+  virtual void prepare(const Binder& b, std::vector<View>& outputs) const = 0;
   virtual double flops(const std::vector<Shape>& inputs, const Shape& output) const = 0;
 
  protected:
   static std::vector<Symbol> as_outputs(const Symbol& output);
   static std::vector<Symbol> as_outputs(std::vector<Symbol> outputs) { return outputs; }
-  static std::vector<View> as_outputs(const Binder& b, const Expr& output);
-  static std::vector<View> as_outputs(const Binder& b, const View& output);
-  static std::vector<View> as_outputs(const Binder& b, const std::optional<View>& output);
-  static std::vector<View> as_outputs(const Binder& /*b*/, std::vector<View> outputs) { return outputs; }
 };
 
 /// Makes an Operator of a struct that has `name`, `doc` and `relate`, and any of these:
 ///
 ///     void fields(Fields&);                      // its attributes
 ///     Symbol expand(const Expansion&) const;     // or a vector: the operator in terms of others
-///     View prepare(const Binder&) const;         // or an Expr, an optional View or a vector: its kernel
 ///     void gradient(Backward&) const;            // without one, the gradient is that of the expansion
 ///     double flops(inputs, output) const;
+///
+/// The library's own definitions may have a kernel, `prepare`, in place of an expansion.
 template <class Definition>
 class Defined final : public Operator {
  public:
@@ -145,9 +125,8 @@ class Defined final : public Operator {
     if constexpr (has_expansion) return as_outputs(op_.expand(e));
     return {};
   }
-  std::vector<View> prepare([[maybe_unused]] const Binder& b) const override {
-    if constexpr (has_kernel) return as_outputs(b, op_.prepare(b));
-    return {};
+  void prepare([[maybe_unused]] const Binder& b, [[maybe_unused]] std::vector<View>& outputs) const override {
+    if constexpr (has_kernel) set_outputs(b, op_.prepare(b), outputs);
   }
   double flops([[maybe_unused]] const std::vector<Shape>& inputs, [[maybe_unused]] const Shape& output) const override {
     if constexpr (requires { op_.flops(inputs, output); }) return op_.flops(inputs, output);
@@ -173,4 +152,4 @@ Symbol make(Definition definition, std::vector<Symbol> inputs, const Name& name 
   return make(std::move(op), std::move(inputs), name);
 }
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

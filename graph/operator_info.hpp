@@ -4,7 +4,9 @@
 #include <string>
 #include <vector>
 
-namespace symgraph {
+#include "symgraph/engine/api.hpp"
+
+namespace SYMGRAPH_API symgraph {
 
 struct AttributeInfo {
   std::string name;
@@ -33,4 +35,4 @@ struct OperatorInfo {
   bool host_only = false;
 };
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

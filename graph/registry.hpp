@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "symgraph/graph/operator.hpp"
+#include "symgraph/graph/binder.hpp"
 #include "symgraph/graph/operator_info.hpp"
 
 namespace symgraph {
@@ -24,6 +24,7 @@ class Registry {
   void add(Definition prototype, std::vector<std::string> aliases) {
     add_prototype(std::make_unique<Defined<Definition>>(std::move(prototype)), std::move(aliases));
   }
+  void add_prototype(std::unique_ptr<Operator> prototype, std::vector<std::string> aliases);
 
   /// The operator of that name or alias, with its default attributes, or null.
   const Operator* find(std::string_view name) const;
@@ -38,8 +39,6 @@ class Registry {
     std::vector<std::string> aliases;
     std::string family;
   };
-
-  void add_prototype(std::unique_ptr<Operator> prototype, std::vector<std::string> aliases);
 
   std::vector<Entry> entries_;
   std::map<std::string, size_t, std::less<>> by_name_;

@@ -11,8 +11,10 @@
 #include "symgraph/graph/fed.hpp"
 
 namespace symgraph {
-
 class Solver;
+}  // namespace symgraph
+
+namespace SYMGRAPH_API symgraph {
 
 /// An extent that may not be known yet. Arithmetic on it states a relation that holds in every direction.
 struct Dim {
@@ -156,4 +158,4 @@ class Rule {
 /// An axis as a number from 0, where a negative one counts from the end. Throws if it is out of range.
 int normalize_axis(int64_t axis, size_t rank);
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

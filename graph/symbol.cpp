@@ -13,10 +13,10 @@
 namespace symgraph {
 namespace {
 
-std::vector<std::string> variable_names(const Symbol& graph, bool states) {
+std::vector<std::string> variable_names(const Symbol& graph, bool (*is_wanted)(Port::Role)) {
   std::vector<std::string> names;
   for (const auto& [variable, role] : list_variables(topological_order({&graph, 1}))) {
-    if ((role == Port::Role::state) == states) names.push_back(variable.name());
+    if (is_wanted(role)) names.push_back(variable.name());
   }
   return names;
 }
@@ -81,9 +81,17 @@ Symbol Symbol::internals() const {
   return group(nodes);
 }
 
-std::vector<std::string> Symbol::list_arguments() const { return variable_names(*this, false); }
+std::vector<std::string> Symbol::list_arguments() const {
+  return variable_names(*this, [](Port::Role role) { return role != Port::Role::state; });
+}
 
-std::vector<std::string> Symbol::list_auxiliary_states() const { return variable_names(*this, true); }
+std::vector<std::string> Symbol::list_parameters() const {
+  return variable_names(*this, [](Port::Role role) { return role == Port::Role::parameter; });
+}
+
+std::vector<std::string> Symbol::list_auxiliary_states() const {
+  return variable_names(*this, [](Port::Role role) { return role == Port::Role::state; });
+}
 
 std::vector<std::string> Symbol::list_outputs() const {
   std::vector<std::string> names;

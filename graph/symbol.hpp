@@ -15,8 +15,10 @@
 #include "symgraph/engine/shape.hpp"
 
 namespace symgraph {
-
 struct Node;
+}  // namespace symgraph
+
+namespace SYMGRAPH_API symgraph {
 
 /// Attribute values by name, spelled as in JSON.
 using Attributes = std::map<std::string, std::string, std::less<>>;
@@ -61,6 +63,8 @@ class Symbol {
 
   /// The variables that are inputs or learned parameters, in graph order.
   std::vector<std::string> list_arguments() const;
+  /// Those of them that a layer takes as a learned weight.
+  std::vector<std::string> list_parameters() const;
   /// The variables that operators update themselves, such as BatchNorm's statistics.
   std::vector<std::string> list_auxiliary_states() const;
   std::vector<std::string> list_outputs() const;
@@ -119,4 +123,4 @@ Symbol group(const std::vector<Symbol>& symbols);
 std::string to_string(const Symbol& symbol);
 std::ostream& operator<<(std::ostream& out, const Symbol& symbol);
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

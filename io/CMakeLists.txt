@@ -1,6 +1,6 @@
-find_package(libdeflate CONFIG REQUIRED GLOBAL)
-find_package(miniz CONFIG REQUIRED GLOBAL)
-find_package(JPEG REQUIRED GLOBAL)
-find_package(PNG REQUIRED GLOBAL)
+symgraph_dependency(deflate HEADER libdeflate.h LIBRARIES deflate)
+symgraph_dependency(miniz HEADER miniz.h FOLDER miniz LIBRARIES miniz)
+symgraph_dependency(jpeg HEADER jpeglib.h LIBRARIES jpeg)
+symgraph_dependency(png HEADER png.h LIBRARIES png z)
 
-symgraph_layer(io LIBRARIES JPEG::JPEG PNG::PNG libdeflate::libdeflate_shared miniz::miniz nlohmann_json::nlohmann_json)
+symgraph_layer(io LIBRARIES symgraph_deflate symgraph_miniz symgraph_jpeg symgraph_png symgraph_json)

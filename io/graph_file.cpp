@@ -7,6 +7,7 @@
 #include "symgraph/autograd/differentiate.hpp"
 #include "symgraph/engine/fail.hpp"
 #include "symgraph/graph/json.hpp"
+#include "symgraph/graph/spelling.hpp"
 #include "symgraph/io/file.hpp"
 #include "symgraph/io/register_operator.hpp"
 #include "symgraph/ops/builtin.hpp"
@@ -28,6 +29,17 @@ Registry& registry() {
     return ops;
   }();
   return all;
+}
+
+const Operator& prototype_of(std::string_view name) {
+  const std::shared_lock lock(registry_mutex());
+  const Operator* op = registry().find(name);
+  if (op == nullptr) fail("unknown operator \"{}\"{}", name, suggest(name, registry().names()));
+  return *op;
+}
+
+ShapeDialect dialect_of(std::string_view op) {
+  return op.starts_with("_np") ? ShapeDialect::numpy : ShapeDialect::classic;
 }
 
 Symbol read_graph(std::string_view text, const std::string& source, const GraphOptions& options) {
@@ -56,17 +68,28 @@ std::vector<OperatorInfo> list_operators() {
   return registry().describe();
 }
 
-void edit_operators(const std::function<void(Registry&)>& edit) {
+void register_operator(std::unique_ptr<Operator> prototype, std::vector<std::string> aliases) {
+  require(prototype != nullptr, "cannot register a null operator");
   const std::scoped_lock lock(registry_mutex());
-  edit(registry());
+  registry().add_prototype(std::move(prototype), std::move(aliases));
+}
+
+Symbol apply_operator(std::string_view op, std::vector<Symbol> inputs, const Attributes& attributes, const Name& name) {
+  const auto node = std::make_shared<Node>();
+  node->name = name.text;
+  node->where = name.where;
+  node->inputs = std::move(inputs);
+  if (op == "null") return spell_variable(node, attributes, ShapeDialect::classic);
+  return spell_operation(node, prototype_of(op), attributes, dialect_of(op), MissingInputs::make_variables);
+}
+
+std::vector<std::string> list_operator_inputs(std::string_view op, const Attributes& attributes) {
+  return spelled_inputs(prototype_of(op), attributes, dialect_of(op));
 }
 
 OperatorInfo describe_operator(std::string_view name) {
-  const std::shared_lock lock(registry_mutex());
-  const Operator* op = registry().find(name);
-  if (op == nullptr) fail("unknown operator \"{}\"{}", name, suggest(name, registry().names()));
-  const std::vector<OperatorInfo> all = registry().describe();
-  return *std::ranges::find(all, op->name(), &OperatorInfo::name);
+  const std::vector<OperatorInfo> all = list_operators();
+  return *std::ranges::find(all, prototype_of(name).name(), &OperatorInfo::name);
 }
 
 }  // namespace symgraph

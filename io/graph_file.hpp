@@ -7,7 +7,7 @@
 #include "symgraph/graph/operator_info.hpp"
 #include "symgraph/graph/symbol.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 struct GraphOptions {
   /// Keep an attribute that its operator lacks as a user attribute, rather than refuse it. If it mattered to the fork
@@ -27,10 +27,18 @@ void save(const Symbol& graph, const std::string& path);
 /// Reads a graph from a JSON file.
 Symbol load(const std::string& path, const GraphOptions& options = {});
 
+/// One node, from an operator's name and attributes as a graph file spells them; "null" makes a variable. Weights,
+/// labels and states that are left out of `inputs` become variables named after the node.
+Symbol apply_operator(std::string_view op, std::vector<Symbol> inputs, const Attributes& attributes = {},
+                      const Name& name = {});
+
+/// The names of the inputs that an operator takes with these attributes.
+std::vector<std::string> list_operator_inputs(std::string_view op, const Attributes& attributes = {});
+
 /// Every operator that a graph file may use, by name.
 std::vector<OperatorInfo> list_operators();
 
 /// The operator of that name or alias.
 OperatorInfo describe_operator(std::string_view name);
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

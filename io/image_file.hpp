@@ -4,10 +4,10 @@
 
 #include "symgraph/engine/tensor.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// Reads a JPEG or PNG file, which is known by its content, as RGB: uint8[height, width, 3].
 /// Grey, palette and CMYK images are converted, 16 bits are rounded to 8, and alpha is dropped.
 Tensor load_image(const std::string& path);
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -144,13 +144,23 @@ void write_params(OutputFile& file, const TensorMap& tensors) {
   append<uint64_t>(header, tensors.size());
   file.write(header);
 
+  std::vector<const Tensor*> arrays;
+  for (auto next = tensors.end(); (next = tensors.find(default_array_name(arrays.size()))) != tensors.end();)
+    arrays.push_back(&next->second);
+  const bool is_list = arrays.size() == tensors.size();
   std::string names;
-  append<uint64_t>(names, tensors.size());
-  for (const auto& [name, tensor] : tensors) {
-    file.write(array_header(tensor.type()));
-    file.write(bytes_of(tensor.to(cpu())));
-    append<uint64_t>(names, name.size());
-    names += name;
+  append<uint64_t>(names, is_list ? 0 : tensors.size());
+  if (!is_list) {
+    arrays.clear();
+    for (const auto& [name, tensor] : tensors) {
+      arrays.push_back(&tensor);
+      append<uint64_t>(names, name.size());
+      names += name;
+    }
+  }
+  for (const Tensor* array : arrays) {
+    file.write(array_header(array->type()));
+    file.write(bytes_of(array->to(cpu())));
   }
   file.write(names);
 }

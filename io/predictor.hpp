@@ -7,7 +7,7 @@
 #include "symgraph/executor/executor.hpp"
 #include "symgraph/io/graph_file.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// A graph with its weights, which predicts on inputs of any shape that fits them. Use it from one thread at a time.
 class Predictor {
@@ -43,4 +43,4 @@ class Predictor {
 Predictor load_model(const std::string& graph_path, const std::string& weights_path, const BindOptions& options = {},
                      const GraphOptions& graph_options = {});
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -89,8 +89,8 @@ Tensor load_tensor(const std::string& path) {
   return tensors.begin()->second;
 }
 
-void save_tensors(const TensorMap& tensors, const std::string& path) {
-  const Writer write = writer_for(path);
+void save_tensors(const TensorMap& tensors, const std::string& path, const std::string& format) {
+  const Writer write = writer_for(format.empty() ? path : format);
   for (const auto& [name, tensor] : tensors) require(tensor.defined(), "cannot save \"{}\": it is undefined", name);
   OutputFile file(path);
   write(file, tensors);

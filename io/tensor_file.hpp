@@ -6,7 +6,7 @@
 #include "symgraph/engine/tensor.hpp"
 #include "symgraph/graph/symbol.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 struct LoadOptions {
   /// Leave MXNet's `arg:` and `aux:` on the names.
@@ -23,11 +23,11 @@ TensorMap tensors_from_bytes(std::string_view bytes, const LoadOptions& options 
 /// Reads a file that holds exactly one array.
 Tensor load_tensor(const std::string& path);
 
-/// Writes the format that the extension names: .params, .npz, .safetensors, or for one tensor .npy.
-/// The file appears whole or not at all.
-void save_tensors(const TensorMap& tensors, const std::string& path);
+/// Writes the format that the extension names, or that `format` does: .params, .npz, .safetensors, or for one tensor
+/// .npy. The file appears whole or not at all. Names `arr_0`, `arr_1`, ... make a .params list without names.
+void save_tensors(const TensorMap& tensors, const std::string& path, const std::string& format = {});
 
 /// Saves those of `tensors` that are variables of `graph`; in a .params file, with the prefixes that MXNet expects.
 void save_weights(const Symbol& graph, const TensorMap& tensors, const std::string& path);
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -3,9 +3,11 @@
 #include <string>
 #include <string_view>
 
-namespace symgraph {
+#include "symgraph/engine/api.hpp"
+
+namespace SYMGRAPH_API symgraph {
 
 /// Creates or replaces a file, whole or not at all.
 void write_file(const std::string& path, std::string_view bytes);
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -4,7 +4,7 @@
 
 #include "symgraph/graph/symbol.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// Inserts an axis of extent 1, which is axis `axis` of the result.
 Symbol expand_dims(const Symbol& data, int64_t axis, Name name = {});
@@ -47,4 +47,4 @@ Symbol repeat(const Symbol& data, const Repeat& attributes, Name name = {});
 /// Stretches axes of extent 1 to those of `other`, which has the same rank.
 Symbol broadcast_like(const Symbol& data, const Symbol& other, Name name = {});
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

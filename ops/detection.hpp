@@ -9,7 +9,7 @@
 #include "symgraph/graph/symbol.hpp"
 #include "symgraph/ops/nn.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// (x1, y1, x2, y2) or (centre x, centre y, width, height).
 enum class BoxFormat : uint8_t { corner, center };
@@ -198,4 +198,4 @@ struct MakeLoss {
 /// The data itself, with the gradient of its sum whatever the head gradient is.
 Symbol make_loss(const Symbol& data, const MakeLoss& attributes = {}, Name name = {});
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

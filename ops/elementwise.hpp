@@ -2,7 +2,7 @@
 
 #include "symgraph/graph/symbol.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 Symbol negative(const Symbol& x, Name name = {});
 Symbol abs(const Symbol& x, Name name = {});
@@ -106,4 +106,4 @@ Symbol igammac(const Symbol& a, const Symbol& x, Name name = {});
 /// The result is an empty tensor; it must be among the graph's outputs for the write to happen.
 Symbol assign(const Symbol& target, const Symbol& value, Name name = {});
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -5,7 +5,7 @@
 #include "symgraph/graph/fed.hpp"
 #include "symgraph/graph/symbol.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// With neither flag, position i of the result reads the coordinate i * in / out.
 struct Resize {
@@ -36,4 +36,4 @@ Symbol crop_and_resize(const Symbol& images, const Symbol& boxes, const Symbol& 
 /// The images with the outlines of their (batch, n, 4) boxes, which take the rows of `colors` in turn.
 Symbol draw_bounding_boxes(const Symbol& images, const Symbol& boxes, const Symbol& colors, Name name = {});
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -4,7 +4,7 @@
 
 #include "symgraph/graph/symbol.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// What becomes of an index that is out of range: the nearest valid one, its remainder, or an error.
 enum class IndexMode : uint8_t { clip, wrap, raise };
@@ -103,4 +103,4 @@ struct ArgExtreme {
 Symbol argmax(const Symbol& data, const ArgExtreme& attributes = {}, Name name = {});
 Symbol argmin(const Symbol& data, const ArgExtreme& attributes = {}, Name name = {});
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

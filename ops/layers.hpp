@@ -4,7 +4,7 @@
 
 #include "symgraph/ops/nn.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// Lists hold one entry per spatial axis. Left empty, stride and dilate are 1, and pad and adj are 0.
 struct Deconvolution {
@@ -152,4 +152,4 @@ struct SVMOutput {
 /// Outputs the data, which are scores along the last axis. The loss sets each class against the others.
 Symbol svm_output(const Inputs& inputs, const SVMOutput& attributes = {}, Name name = {});
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -2,7 +2,7 @@
 
 #include "symgraph/graph/symbol.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 struct FullyConnected {
   int64_t num_hidden = 0;
@@ -36,4 +36,4 @@ Symbol gemm(const Symbol& a, const Symbol& b, const Symbol& c, const Gemm& attri
 /// alpha * a * b, for batches of matrices.
 Symbol gemm2(const Symbol& a, const Symbol& b, const Gemm& attributes = {}, Name name = {});
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

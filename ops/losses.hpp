@@ -4,7 +4,7 @@
 
 #include "symgraph/ops/nn.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 struct ClassLoss {
   /// The label of padding.
@@ -38,4 +38,4 @@ struct HuberLoss {
 /// Half the squared error up to an error of `delta`, and a straight line from there.
 Symbol huber_loss(const Symbol& prediction, const Symbol& label, const HuberLoss& attributes = {}, Name name = {});
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -4,7 +4,7 @@
 
 #include "symgraph/ops/elementwise.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 Symbol ceil(const Symbol& x, Name name = {});
 Symbol trunc(const Symbol& x, Name name = {});
@@ -51,4 +51,4 @@ Symbol mod(const Operand& lhs, const Operand& rhs, Name name = {});
 /// sqrt(lhs^2 + rhs^2), without overflow.
 Symbol hypot(const Operand& lhs, const Operand& rhs, Name name = {});
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

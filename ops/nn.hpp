@@ -2,7 +2,7 @@
 
 #include "symgraph/graph/symbol.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// Lists hold one entry per spatial axis. Left empty, stride and dilate are 1 and pad is 0.
 struct Convolution {
@@ -141,4 +141,4 @@ Symbol cross_entropy(const Symbol& logits, const Symbol& label, Name name = {});
 /// MXNet's form for a matrix of logits: the sum rather than the mean, with probabilities floored at 1e-8.
 Symbol softmax_cross_entropy(const Symbol& logits, const Symbol& label, Name name = {});
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

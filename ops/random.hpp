@@ -4,7 +4,7 @@
 
 #include "symgraph/ops/sources.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// Evenly distributed from `low` to `high`.
 Symbol random_uniform(double low, double high, const Fill& attributes, Name name = {});
@@ -25,4 +25,4 @@ Symbol sample_multinomial(const Symbol& probabilities, const Multinomial& attrib
 /// The entries of the first axis in a random order.
 Symbol shuffle(const Symbol& data, Name name = {});
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

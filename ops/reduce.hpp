@@ -2,7 +2,7 @@
 
 #include "symgraph/graph/symbol.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// Reducing every axis without `keepdims` gives the shape (1,), as in MXNet.
 struct Reduce {
@@ -49,4 +49,4 @@ struct Cumsum {
 /// Running sums.
 Symbol cumsum(const Symbol& data, const Cumsum& attributes = {}, Name name = {});
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -5,7 +5,7 @@
 #include "symgraph/graph/fed.hpp"
 #include "symgraph/graph/symbol.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// The coordinates of the elements that are not zero: int64, one row each. The number of rows depends on the data.
 Symbol argwhere(const Symbol& data, Name name = {});
@@ -45,4 +45,4 @@ struct Histogram {
 /// The int64 number of elements in each of equal bins. NaN is an error.
 Symbol histogram_fixed_width(const Symbol& data, const Histogram& attributes, Name name = {});
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -4,7 +4,7 @@
 
 #include "symgraph/graph/symbol.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 enum class RnnMode : uint8_t { rnn_relu, rnn_tanh, lstm, gru };
 struct Rnn {
@@ -63,4 +63,4 @@ Symbol cross_attention_scores(const Symbol& queries, const Symbol& keys_values, 
 Symbol self_attention_values(const Symbol& queries_keys_values, const Symbol& attention, int64_t heads, Name name = {});
 Symbol cross_attention_values(const Symbol& keys_values, const Symbol& attention, int64_t heads, Name name = {});
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

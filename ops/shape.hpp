@@ -3,7 +3,7 @@
 #include "symgraph/graph/fed.hpp"
 #include "symgraph/graph/symbol.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 struct Reshape {
   /// Extents, or codes: 0 copies an axis, -1 infers one, -2 copies the rest, -3 merges two, -4 splits one in two.
@@ -68,4 +68,4 @@ Symbol matrix_band_part(const Symbol& data, const BandPart& attributes, Name nam
 Symbol zeros_like(const Symbol& data, Name name = {});
 Symbol ones_like(const Symbol& data, Name name = {});
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

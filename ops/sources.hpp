@@ -5,7 +5,7 @@
 #include "symgraph/graph/fed.hpp"
 #include "symgraph/graph/symbol.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 struct Fill {
   /// Inference works out an `unknown_extent`, or the whole shape, from where the result is used.
@@ -50,4 +50,4 @@ struct Linspace {
 /// `num` evenly spaced values.
 Symbol linspace(const Linspace& attributes, Name name = {});
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -2,7 +2,7 @@
 
 #include "symgraph/train/communicator.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// The processes that `mpirun` started, or without it, this one alone. Link with `symgraph::mpi`.
 ///
@@ -10,4 +10,4 @@ namespace symgraph {
 /// an error or is killed ends the whole job; one that just leaves early makes the others throw.
 Communicator& mpi();
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -1,4 +1,5 @@
-find_package(Catch2 3 CONFIG REQUIRED)
+symgraph_dependency(catch HEADER catch2/catch_test_macros.hpp LIBRARIES Catch2Main Catch2 TESTS_ONLY)
+find_package(Catch2 3 CONFIG REQUIRED HINTS ${SYMGRAPH_DEPS_DIR}/libraries)
 include(Catch)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
@@ -13,8 +14,8 @@ symgraph_compile_options(symgraph-tests)
 target_include_directories(symgraph-tests PRIVATE ${PROJECT_SOURCE_DIR})
 # Tests spend their time in the library; optimising their own code further only slows the build.
 target_compile_options(symgraph-tests PRIVATE $<$<CONFIG:Release>:-O1>)
-target_link_libraries(symgraph-tests PRIVATE symgraph Catch2::Catch2WithMain fmt::fmt nlohmann_json::nlohmann_json)
-target_link_libraries(symgraph-tests PRIVATE JPEG::JPEG PNG::PNG)
+target_link_libraries(symgraph-tests PRIVATE symgraph_internal symgraph_catch symgraph_fmt symgraph_json)
+target_link_libraries(symgraph-tests PRIVATE symgraph_jpeg symgraph_png)
 
 set_source_files_properties(cli/reference_test.cpp PROPERTIES COMPILE_DEFINITIONS SYMGRAPH_DOCS="${PROJECT_SOURCE_DIR}/docs")
 

@@ -25,7 +25,7 @@ check_platform() {
   esac
   getconf GNU_LIBC_VERSION >/dev/null 2>&1 ||
     die "conda-forge's libraries need glibc, which this system lacks." \
-      "Install the packages of tools/pins/libraries.txt and codecs.txt yourself, and build with plain CMake."
+      "Install the packages of tools/pins/libraries.txt and codecs.txt yourself, and give CMake -DSYMGRAPH_FETCH=OFF."
 }
 
 check_compiler() {
@@ -93,14 +93,11 @@ has_recent_cmake() {
   have cmake && printf '3.25\n%s\n' "$(cmake --version | sed -n 's/^cmake version //p')" | sort --version-sort --check=quiet
 }
 
-# Leaves everything that a build needs in .deps/ or on PATH.
+# Leaves the build tools in .deps/ or on PATH.
 prepare_toolchain() {
   check_platform
   check_compiler
-  fetch_conda libraries
-  fetch_conda codecs
   fetch_conda tools
-  if [[ $(uname -m) == x86_64 ]]; then fetch_conda assembler; fi
   if ! has_recent_cmake; then
     fetch_conda cmake
     PATH=$deps/cmake/bin:$PATH

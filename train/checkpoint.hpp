@@ -7,7 +7,7 @@
 #include "symgraph/train/loader.hpp"
 #include "symgraph/train/optimizer.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// Saves the whole state of training in one npz file, and brings it back: with the same number of threads and ranks,
 /// training then goes on bit for bit as if it had never stopped. What it tracks must outlive it.
@@ -53,4 +53,4 @@ class Checkpoint {
 /// A CRC-32 of the tensors' names, types and elements, as text to `pin`.
 std::string checksum(const TensorMap& tensors);
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <span>
 
-namespace symgraph {
+#include "symgraph/engine/api.hpp"
+
+namespace SYMGRAPH_API symgraph {
 
 /// The processes that train together; `mpi()` in <symgraph/parallel/mpi.hpp> gives those of `mpirun`.
 /// Every rank makes the same calls in the same order, one at a time, but not always from the same thread.
@@ -24,4 +26,4 @@ class Communicator {
   virtual void broadcast(std::span<std::byte> bytes) = 0;
 };
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -8,8 +8,10 @@
 #include "symgraph/train/loader.hpp"
 
 namespace symgraph {
-
 class GradientExchange;
+}  // namespace symgraph
+
+namespace SYMGRAPH_API symgraph {
 
 /// How a graph's loss combines the samples of a batch.
 enum class BatchLoss : uint8_t { mean, sum };
@@ -35,4 +37,4 @@ class DataParallel {
   std::unique_ptr<GradientExchange> exchange_;
 };
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -7,7 +7,7 @@
 
 #include "symgraph/engine/tensor.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// Numbered samples that can be read in any order. A Dataset is a cheap handle.
 class Dataset {
@@ -34,4 +34,4 @@ class Dataset {
 /// 64 random bits for one sample, whichever batch it is in.
 uint64_t sample_seed(uint64_t seed, int64_t sample);
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

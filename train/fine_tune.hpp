@@ -5,7 +5,7 @@
 #include "symgraph/executor/executor.hpp"
 #include "symgraph/train/tuning.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// The graph with the matching variables frozen: no gradient flows to them, and no optimiser changes them. A
 /// BatchNorm whose statistics match uses them in training too, and leaves them as they are.
@@ -27,4 +27,4 @@ Unmatched load_weights(Executor& net, const TensorMap& weights, const Patterns& 
 /// gradient by the head gradient. Loss scaling needs that.
 Symbol with_head_gradients(const Symbol& graph);
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -9,7 +9,7 @@
 #include "symgraph/train/loader.hpp"
 #include "symgraph/train/optimizer.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// What one epoch of `fit` measured, over all ranks.
 struct EpochReport {
@@ -55,4 +55,4 @@ struct FitOptions {
 /// an error.
 std::vector<EpochReport> fit(Executor& net, Loader& batches, AnyOptimizer optimizer, const FitOptions& options = {});
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -6,7 +6,7 @@
 
 #include "symgraph/train/dataset.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// How the images of a folder become samples of one size.
 struct ImageOptions {
@@ -46,4 +46,4 @@ struct ImageFolder {
 /// They are decoded only when a batch needs them.
 ImageFolder open_image_folder(const std::string& path, const ImageOptions& options = {});
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -6,7 +6,7 @@
 #include "symgraph/executor/executor.hpp"
 #include "symgraph/train/tuning.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// Random weights of scale sqrt(magnitude / fan): the bound if uniform, and the standard deviation if gaussian.
 struct Xavier {
@@ -70,4 +70,4 @@ void initialize(Executor& net, const Xavier& xavier = {});
 /// Sets the matching parameters, whether or not they have a value.
 void initialize(Executor& net, const Patterns& parameters, const Initializer& initializer);
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -7,7 +7,7 @@
 
 #include "symgraph/train/dataset.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// How a Loader cuts a dataset into batches.
 struct Batching {
@@ -94,4 +94,4 @@ class Loader::Iterator {
   std::optional<TensorMap> batch_;
 };
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

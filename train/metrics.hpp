@@ -8,7 +8,7 @@
 
 #include "symgraph/engine/tensor.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// The share of samples whose label is among the `top_k` highest scores. Classes lie along the last axis, and labels
 /// are class numbers. Of equal scores the first ranks highest; a sample with a NaN score is wrong.
@@ -57,4 +57,4 @@ struct MeanAbsoluteError {
   double value() const { return sum / count; }
 };
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

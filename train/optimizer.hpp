@@ -10,8 +10,10 @@
 #include "symgraph/train/tuning.hpp"
 
 namespace symgraph {
-
 class Updater;
+}  // namespace symgraph
+
+namespace SYMGRAPH_API symgraph {
 
 /// What an optimiser remembers between steps. It belongs to one set of parameters, so it moves but is not copied.
 class OptimizerState {
@@ -134,4 +136,4 @@ struct RmsProp : Stepping<RmsProp> {
   OptimizerState state{"rmsprop"};
 };
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

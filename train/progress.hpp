@@ -4,7 +4,9 @@
 #include <string>
 #include <string_view>
 
-namespace symgraph {
+#include "symgraph/engine/api.hpp"
+
+namespace SYMGRAPH_API symgraph {
 
 /// A bar on standard error that is erased when it goes out of scope. It is silent unless that is a terminal.
 class ProgressBar {
@@ -26,4 +28,4 @@ class ProgressBar {
   double next_drawing_ = 0;
 };
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

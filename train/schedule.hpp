@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <functional>
 
-namespace symgraph {
+#include "symgraph/engine/api.hpp"
+
+namespace SYMGRAPH_API symgraph {
 
 /// What the learning rate is multiplied by, given the number of updates that came before.
 using Schedule = std::function<double(int64_t step)>;
@@ -33,4 +35,4 @@ struct CosineDecay {
   double operator()(int64_t step) const;
 };
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

@@ -7,7 +7,7 @@
 
 #include "symgraph/train/schedule.hpp"
 
-namespace symgraph {
+namespace SYMGRAPH_API symgraph {
 
 /// Names of parameters, in which `*` stands for any text. One that matches no parameter is an error.
 using Patterns = std::vector<std::string>;
@@ -45,4 +45,4 @@ struct Tuning {
   std::vector<ParameterTuning> parameters;
 };
 
-}  // namespace symgraph
+}  // namespace SYMGRAPH_API symgraph

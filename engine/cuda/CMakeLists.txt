@@ -13,7 +13,5 @@ target_compile_definitions(symgraph_cuda PRIVATE CUDNN_FRONTEND_SKIP_JSON_LIB)
 target_include_directories(symgraph_cuda SYSTEM PRIVATE ${CUDNN_INCLUDE_DIR} ${CUDNN_FRONTEND_INCLUDE_DIR})
 
 # The driver's own library is not among these, so the programs start on a machine that has none.
-set(libraries CUDA::cudart_static CUDA::cublasLt CUDA::nvrtc ${CUDNN_LIBRARY})
-target_link_libraries(symgraph_cuda PRIVATE fmt::fmt ${libraries})
-target_sources(symgraph PRIVATE $<TARGET_OBJECTS:symgraph_cuda>)
-target_link_libraries(symgraph PRIVATE ${libraries})
+set(SYMGRAPH_CUDA_LIBRARIES CUDA::cudart_static CUDA::cublasLt CUDA::nvrtc ${CUDNN_LIBRARY} CACHE INTERNAL "")
+symgraph_add_objects(symgraph_cuda symgraph_fmt ${SYMGRAPH_CUDA_LIBRARIES})

@@ -1,0 +1,58 @@
+# The installed package: bin/, include/symgraph/, lib/, and the pinned libraries in lib/symgraph/.
+# Everything finds everything else by a relative path, so the folder can move.
+
+include(CMakePackageConfigHelpers)
+
+get_property(libraries GLOBAL PROPERTY SYMGRAPH_LIBRARY_FILES)
+if(SYMGRAPH_FETCH)
+  install(FILES ${libraries} $<TARGET_FILE:symgraph_cxx> DESTINATION lib/symgraph)
+  list(TRANSFORM libraries REPLACE "^.*/" "$<INSTALL_PREFIX>/lib/symgraph/")
+endif()
+if(NOT BUILD_SHARED_LIBS)
+  target_link_libraries(symgraph INTERFACE "$<INSTALL_INTERFACE:${libraries};${SYMGRAPH_CUDA_LIBRARIES};OpenMP::OpenMP_CXX>")
+endif()
+
+set(targets symgraph)
+if(TARGET symgraph_mpi)
+  set_target_properties(symgraph_mpi PROPERTIES EXPORT_NAME mpi)
+  list(APPEND targets symgraph_mpi)
+endif()
+if(TARGET symgraph-cli)
+  set_target_properties(symgraph-cli PROPERTIES INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/../lib/symgraph")
+  install(TARGETS symgraph-cli DESTINATION bin)
+endif()
+set_target_properties(symgraph PROPERTIES INSTALL_RPATH "$ORIGIN/symgraph")
+install(TARGETS ${targets} EXPORT symgraph DESTINATION lib INCLUDES DESTINATION include)
+install(FILES LICENSE THIRD_PARTY.md DESTINATION share/doc/symgraph)
+if(SKBUILD)
+  return()
+endif()
+
+# The public headers are those that the three entry points reach.
+set(pending symgraph.hpp io/register_operator.hpp parallel/mpi.hpp)
+set(headers "")
+while(pending)
+  list(POP_FRONT pending header)
+  if(NOT header IN_LIST headers)
+    list(APPEND headers ${header})
+    cmake_path(GET header PARENT_PATH folder)
+    install(FILES ${header} DESTINATION include/symgraph/${folder})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+    file(STRINGS ${header} included REGEX "^#include \"symgraph/")
+    list(TRANSFORM included REPLACE "^#include \"symgraph/(.*)\"$" "\\1")
+    list(APPEND pending ${included})
+  endif()
+endwhile()
+
+install(EXPORT symgraph NAMESPACE symgraph:: FILE symgraph-targets.cmake DESTINATION lib/cmake/symgraph)
+configure_file(cmake/symgraph-config.cmake.in symgraph-config.cmake @ONLY)
+write_basic_package_version_file(symgraph-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/symgraph-config.cmake ${PROJECT_BINARY_DIR}/symgraph-config-version.cmake
+  DESTINATION lib/cmake/symgraph)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_PACKAGE_FILE_NAME symgraph-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+  include(CPack)
+endif()
