@@ -1,0 +1,95 @@
+#include <algorithm>
+
+#include "python/bindings.hpp"
+
+namespace symgraph::python {
+namespace {
+
+using namespace nb::literals;
+
+/// Errors would otherwise point at a line of this file.
+Name named(std::string text) { return {std::move(text), std::source_location()}; }
+
+void bind_registry(nb::module_& module) {
+  nb::class_<AttributeInfo>(module, "AttributeInfo")
+      .def_ro("name", &AttributeInfo::name)
+      .def_ro("type", &AttributeInfo::type)
+      .def_ro("default", &AttributeInfo::default_value)
+      .def_ro("doc", &AttributeInfo::doc);
+  nb::class_<OperatorInfo>(module, "OperatorInfo")
+      .def_ro("name", &OperatorInfo::name)
+      .def_ro("aliases", &OperatorInfo::aliases)
+      .def_ro("doc", &OperatorInfo::doc)
+      .def_ro("inputs", &OperatorInfo::inputs)
+      .def_ro("outputs", &OperatorInfo::outputs)
+      .def_ro("attributes", &OperatorInfo::attributes);
+  module.def("list_operators", &list_operators);
+  module.def("list_operator_inputs", &list_operator_inputs, "op"_a, "attributes"_a);
+  module.def(
+      "apply_operator",
+      [](std::string_view op, std::vector<Symbol> inputs, const Attributes& attributes, std::string name) {
+        return apply_operator(op, std::move(inputs), attributes, named(std::move(name)));
+      },
+      "op"_a, "inputs"_a, "attributes"_a, "name"_a = "");
+}
+
+void bind_inference(nb::module_& module) {
+  nb::class_<Inferred>(module, "Inferred")
+      .def_ro("name", &Inferred::name)
+      .def_ro("shape", &Inferred::shape)
+      .def_ro("dtype", &Inferred::dtype);
+  nb::class_<Inference>(module, "Inference")
+      .def_ro("arguments", &Inference::arguments)
+      .def_ro("outputs", &Inference::outputs)
+      .def_ro("auxiliary", &Inference::auxiliary);
+  module.def(
+      "infer",
+      [](const Symbol& graph, ShapeMap shapes, DTypeMap dtypes, bool partial) {
+        return (partial ? infer_partial : infer)(graph, {std::move(shapes), std::move(dtypes)});
+      },
+      "graph"_a, "shapes"_a, "dtypes"_a, "partial"_a = false);
+}
+
+}  // namespace
+
+void bind_graphs(nb::module_& module) {
+  nb::class_<Symbol>(module, "Symbol")
+      .def_prop_ro("name", &Symbol::name)
+      .def_prop_ro("op", &Symbol::op)
+      .def_prop_ro("index", &Symbol::index)
+      .def("__len__", &Symbol::size)
+      .def("__str__", [](const Symbol& symbol) { return to_string(symbol); })
+      .def("inputs", [](const Symbol& symbol) { return symbol.inputs(); })
+      .def("outputs", &Symbol::outputs)
+      .def("internals", &Symbol::internals)
+      .def("list_arguments", &Symbol::list_arguments)
+      .def("list_parameters", &Symbol::list_parameters)
+      .def("list_auxiliary_states", &Symbol::list_auxiliary_states)
+      .def("list_outputs", &Symbol::list_outputs)
+      .def("attributes", &Symbol::attributes)
+      .def("substitute", &Symbol::substitute, "replacements"_a);
+  bind_registry(module);
+  bind_inference(module);
+
+  module.def("group", &group, "symbols"_a);
+  module.def("to_json", &to_json, "graph"_a);
+  module.def("from_json", [](std::string_view text) { return from_json(text); }, "text"_a);
+  module.def("save", &save, "graph"_a, "path"_a);
+  module.def("load", [](const std::string& path) { return load(path); }, "path"_a);
+  module.def(
+      "without_labels",
+      [](const Symbol& graph, const std::vector<std::string>& absent) {
+        return without_absent_labels(graph,
+                                     [&](const std::string& name) { return std::ranges::count(absent, name) == 0; });
+      },
+      "graph"_a, "absent"_a);
+  module.def(
+      "grad",
+      [](const Symbol& outputs, const std::vector<Symbol>& inputs, const std::vector<Symbol>& heads) {
+        return grad(outputs, inputs, heads, named(""));
+      },
+      "outputs"_a, "inputs"_a, "head_gradients"_a);
+  module.def("concrete", [](Tensor tensor) { return concrete(std::move(tensor), named("")); }, "tensor"_a);
+}
+
+}  // namespace symgraph::python

@@ -1,0 +1,47 @@
+"""symgraph under MXNet's names: `import symgraph as mx`.
+
+Classes and state live in the private modules. The public ones only name them, so a program that registers this package
+as `mxnet`, and thereby imports them a second time, still sees one of everything.
+"""
+
+from symgraph import (
+    _core,
+    attribute,
+    autograd,
+    base,
+    callback,
+    context,
+    contrib,
+    executor,
+    gluon,
+    initializer,
+    io,
+    lr_scheduler,
+    metric,
+    model,
+    module,
+    name,
+    ndarray,
+    optimizer,
+    random,
+    symbol,
+)
+from symgraph._context import Context, cpu, cpu_pinned, current_context, gpu
+from symgraph._core import MXNetError
+from symgraph._scopes import AttrScope, is_np_shape, np_shape, set_np_shape, use_np_shape
+
+__version__: str = _core.version
+
+init = initializer
+mod = module
+nd = ndarray
+sym = symbol
+Device = Context
+current_device = current_context
+
+__all__ = [
+    "AttrScope", "Context", "Device", "MXNetError", "attribute", "autograd", "base", "callback", "context", "contrib",
+    "cpu", "cpu_pinned", "current_context", "current_device", "executor", "gluon", "gpu", "init", "initializer", "io",
+    "is_np_shape", "lr_scheduler", "metric", "mod", "model", "module", "name", "nd", "ndarray", "np_shape", "optimizer",
+    "random", "set_np_shape", "sym", "symbol", "use_np_shape",
+]  # fmt: skip

@@ -1,0 +1,321 @@
+"""NDArray: a tensor with MXNet's methods, and the application of an operator to arrays."""
+
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from symgraph import _core, _operand, _tape
+from symgraph._base import Array, DTypeLike, Shape, ShapeLike, as_list, as_shape, core_dtype, numpy_dtype, seeds
+from symgraph._context import Context, current_context
+from symgraph._operators import Operator, registry, spell
+from symgraph._tape import History, Source, Value, modes
+
+_CPU = _core.cpu()
+
+
+def _in_place(forms: _operand.Binary) -> Callable[["NDArray", "NDArray | float"], "NDArray"]:
+    return lambda self, other: self._take(_operand.combine(forms, self, other))
+
+
+class NDArray(_operand.Operand):
+    """A dense array. Operators on it run at once."""
+
+    __slots__ = ("__weakref__", "_context", "_grad", "_history", "_source", "_tensor")
+    _broadcasts = True
+    stype = "default"
+    writable = True
+
+    def __init__(self, tensor: _core.Tensor, context: Context, history: History | None = None) -> None:
+        """Not for users: see `array`, `zeros` and their like."""
+        self._tensor = tensor
+        self._context = context
+        self._history = history
+        self._grad: NDArray | None = None
+        self._source: Source | None = None
+
+    @classmethod
+    def _apply(cls, op: str, /, *args: object, **kwargs: object) -> Self:
+        return apply(registry()[op], args, kwargs)  # type: ignore[return-value]
+
+    @property
+    def shape(self) -> Shape:
+        return self._tensor.shape
+
+    @property
+    def size(self) -> int:
+        return self._tensor.size
+
+    @property
+    def ndim(self) -> int:
+        return len(self._tensor.shape)
+
+    @property
+    def dtype(self) -> DTypeLike:
+        return numpy_dtype(self._tensor.dtype)
+
+    @property
+    def context(self) -> Context:
+        return self._context
+
+    ctx = device = context
+
+    @property
+    def T(self) -> "NDArray":  # noqa: N802
+        return self if self.ndim < 2 else self._apply("transpose", self)
+
+    # Exchange.
+
+    def _reading(self) -> Array:
+        tensor = self._tensor if self._context.device_type != "gpu" else self._tensor.to(_CPU)
+        return (tensor if tensor.dtype is not _core.DType.bfloat16 else tensor.to(_core.DType.float32)).reading()
+
+    def asnumpy(self) -> Array:
+        """A copy; of bfloat16, in float32."""
+        return self._reading().copy()
+
+    def asscalar(self) -> Any:
+        if self.size != 1:
+            raise ValueError(f"an array of shape {self.shape} is not a scalar")
+        return self._reading().flat[0]
+
+    def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> Array:
+        return (
+            np.asarray(np.from_dlpack(self), dtype, copy=False) if copy is False else np.array(self._reading(), dtype)
+        )
+
+    def __dlpack__(self, **options: object) -> Any:
+        return self._tensor.exposed().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return (2, self._context.device_id) if self._context.device_type == "gpu" else (1, 0)
+
+    to_dlpack_for_read = to_dlpack_for_write = __dlpack__
+
+    def __reduce__(self) -> tuple[Callable[..., "NDArray"], tuple[Array, Context, DTypeLike]]:
+        return array, (self.asnumpy(), self._context, self.dtype)
+
+    def __repr__(self) -> str:
+        return f"\n{self._reading()}\n<NDArray {'x'.join(map(str, self.shape))} @{self._context}>"
+
+    def __bool__(self) -> bool:
+        if self.size > 1:
+            raise ValueError("the truth of an array of several elements is ambiguous")
+        return self.size == 1 and bool(self.asscalar())
+
+    def __float__(self) -> float:
+        return float(self.asscalar())
+
+    def __int__(self) -> int:
+        return int(self.asscalar())
+
+    def wait_to_read(self) -> None:
+        """Nothing to wait for: results are there when an operator returns."""
+
+    # Copies and views.
+
+    def _is_recorded(self) -> bool:
+        return modes.recording and self._history is not None
+
+    def copy(self) -> "NDArray":
+        return self._apply("_copy", self) if self._is_recorded() else NDArray(self._tensor.clone(), self._context)
+
+    def copyto(self, other: "NDArray | Context") -> "NDArray":
+        if isinstance(other, NDArray):
+            return other._take(self)
+        if not isinstance(other, Context):
+            raise TypeError(f"cannot copy an array to {type(other).__name__}")
+        copy = self.copy()
+        return NDArray(copy._tensor.to(other._device), other, copy._history)
+
+    def as_in_context(self, context: Context) -> "NDArray":
+        return self if context == self._context else self.copyto(context)
+
+    as_in_ctx = to_device = as_in_context
+
+    def astype(self, dtype: DTypeLike, copy: bool = True) -> "NDArray":
+        wanted = core_dtype(dtype)
+        return self if not copy and wanted is self._tensor.dtype else self._apply("Cast", self, dtype=wanted.name)
+
+    def tostype(self, stype: str) -> "NDArray":
+        require_dense(stype)
+        return self.copy()
+
+    def reshape(self, *extents: ShapeLike, shape: ShapeLike = (), reverse: bool = False) -> "NDArray":
+        """The same memory in another shape, which may use the codes of the operator Reshape."""
+        codes = as_shape(extents[0] if len(extents) == 1 else extents or shape)  # type: ignore[arg-type]
+        if self._is_recorded():
+            return self._apply("Reshape", self, shape=codes, reverse=reverse)
+        if any(code <= 0 for code in codes):
+            attributes = {"shape": spell(codes), "reverse": spell(reverse)}
+            node = _core.apply_operator("Reshape", [_core.concrete(self._tensor)], attributes)
+            codes = _core.infer(node, {}, {}).outputs[0].shape or ()
+        if math.prod(codes) > self.size:
+            raise ValueError(f"cannot reshape an array of shape {self.shape} to {codes}")
+        # As in MXNet, a smaller shape takes the first elements.
+        return NDArray(self._tensor.reshape((self.size,)).slice(0, math.prod(codes)).reshape(codes), self._context)
+
+    # Indexing. NumPy reads the keys.
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("an array without axes has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator["NDArray"]:
+        return (self[index] for index in range(len(self)))
+
+    def _rows(self, key: object) -> _core.Tensor | None:
+        """The memory of `self[key]`, if the key picks neighbouring rows."""
+        if isinstance(key, int | np.integer) and not isinstance(key, bool):
+            index = operator.index(key)
+            if not -len(self) <= index < len(self):
+                raise IndexError(f"index {index} is out of range for an axis of extent {len(self)}")
+            index %= len(self)
+            return self._tensor.slice(index, index + 1).reshape(self.shape[1:] or (1,))
+        if isinstance(key, slice) and key.step in (None, 1) and self.shape:
+            rows = range(len(self))[key]
+            return self._tensor.slice(rows.start, rows.start + len(rows))
+        return None
+
+    def __getitem__(self, key: object) -> "NDArray":
+        """An integer or a range of rows shares the memory; any other key gives a copy."""
+        if self._is_recorded():
+            places = np.atleast_1d(np.arange(self.size).reshape(self.shape)[_numpy_key(key)])
+            return self._apply("take", self.reshape(-1), array(places, self._context, np.int64))
+        if (rows := self._rows(key)) is not None:
+            return NDArray(rows, self._context)
+        return array(np.atleast_1d(self._reading()[_numpy_key(key)]), self._context, self.dtype)
+
+    def __setitem__(self, key: object, value: object) -> None:
+        self._require_writable()
+        on_host = self._tensor.to(_CPU)
+        if on_host.dtype is _core.DType.bfloat16:
+            on_host = on_host.to(_core.DType.float32)
+        source = value._reading() if isinstance(value, NDArray) else value
+        target, key = on_host.writing(), _numpy_key(key)
+        if isinstance(source, np.ndarray) and source.size == 1:
+            source = source.reshape(())
+        target[key] = source
+        if on_host.dtype is not self._tensor.dtype or self._context.device_type == "gpu":
+            self._tensor.copy_from(on_host)
+
+    def _require_writable(self) -> None:
+        if self._is_recorded():
+            raise _core.MXNetError("an array that autograd is recording cannot be changed in place")
+
+    def _take(self, result: "NDArray") -> "NDArray":
+        """Overwrites the elements, and goes on with the result's record."""
+        self._require_writable()
+        self._tensor.copy_from(result._tensor)
+        if self._source is None:
+            self._history = result._history if modes.recording else None
+        return self
+
+    __iadd__ = _in_place(_operand.ADD)
+    __isub__ = _in_place(_operand.SUBTRACT)
+    __imul__ = _in_place(_operand.MULTIPLY)
+    __itruediv__ = _in_place(_operand.DIVIDE)
+    __imod__ = _in_place(_operand.MODULO)
+
+    # Gradients.
+
+    @property
+    def grad(self) -> "NDArray | None":
+        return self._grad
+
+    def _value(self) -> Value:
+        return Value(self._tensor, self._history) if self._history is not None else _tape.constant(self._tensor)
+
+    def _mark(self, gradient: "NDArray", request: str) -> None:
+        def deliver(found: Value) -> None:
+            new = NDArray(found.tensor, gradient._context)
+            gradient._tensor.copy_from((gradient + new if adds else new)._tensor)
+
+        adds = gradient_request(request) is _core.GradientRequest.add
+        if request == "null":
+            self._grad = self._source = self._history = None
+            return
+        self._grad = gradient
+        self._source = Source(_core.concrete(self._tensor), self._tensor, deliver)
+        self._history = History(self._source.symbol, frozenset([self._source]))
+
+    def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
+        """Makes `backward` put this array's gradient in `grad`."""
+        require_dense(stype)
+        self._mark(NDArray(_tape.filled_like(self._tensor, 0), self._context), grad_req)
+
+    def detach(self) -> "NDArray":
+        """The same memory, without the record."""
+        return NDArray(self._tensor, self._context)
+
+    def backward(self, out_grad: "NDArray | None" = None, retain_graph: bool = False, train_mode: bool = True) -> None:
+        from symgraph._autograd import backward  # It is built on this class.
+
+        backward([self], [out_grad], retain_graph, train_mode)
+
+
+def _numpy_key(key: object) -> Any:
+    if isinstance(key, tuple):
+        return tuple(map(_numpy_key, key))
+    if isinstance(key, NDArray | np.ndarray | list):
+        indices = np.asarray(key)
+        return indices if indices.dtype == bool else indices.astype(np.int64)
+    return key
+
+
+def require_dense(stype: str | None) -> None:
+    if stype not in (None, "default"):
+        raise NotImplementedError(f"symgraph has dense arrays only, not {stype!r}")
+
+
+def gradient_request(name: str) -> _core.GradientRequest:
+    if name not in _core.GradientRequest.__members__:
+        raise ValueError(f"grad_req must be 'null', 'write' or 'add', not {name!r}")
+    return _core.GradientRequest[name]
+
+
+def array(source_array: object, ctx: Context | None = None, dtype: DTypeLike = None) -> NDArray:
+    """A copy of anything that NumPy can read. As in MXNet it is float32 by default, unless the source is an NDArray."""
+    context = ctx or current_context()
+    wanted = source_array._tensor.dtype if dtype is None and isinstance(source_array, NDArray) else core_dtype(dtype)
+    values = np.asarray(source_array, np.float32 if wanted is _core.DType.bfloat16 else wanted.name, order="C")
+    return NDArray(_core.Tensor.copy_of(values).to(wanted).to(context._device), context)
+
+
+def _for_prediction(op: Operator, attributes: dict[str, str]) -> dict[str, str]:
+    """A record is computed again in one mode, so a node that is recorded in prediction must not depend on it."""
+    if "use_global_stats" in op.attributes:
+        return attributes | {"use_global_stats": "True"}
+    if op.info.name in ("Dropout", "RNN") and attributes.get("mode") != "always":
+        return attributes | {"p": "0"}
+    return attributes
+
+
+def apply(op: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> NDArray | list[NDArray]:
+    out, context = kwargs.pop("out", None), kwargs.pop("ctx", None)
+    kwargs.pop("name", None)
+    given, named, attributes = op.sort(NDArray, args, kwargs)
+    inputs = [each for each in (op.arrange(given, named, attributes).values() if named else given) if each is not None]
+    context = context or (inputs[0]._context if inputs else current_context())
+
+    recording, training = modes.recording, modes.training
+    histories = [each._value().history for each in inputs] if recording else []
+    symbols = [each.symbol for each in histories] if recording else [_core.concrete(each._tensor) for each in inputs]
+    if recording and not training:
+        attributes = _for_prediction(op, attributes)
+    node = _core.apply_operator(op.name, symbols, attributes, op.name)
+    tensors = _core.compute(node, training, seeds.take())
+    results = [NDArray(tensor if inputs else tensor.to(context._device), context) for tensor in tensors]
+    if recording:
+        sources = _tape.sources_of(histories)
+        for result, symbol in zip(results, node.outputs(), strict=True):
+            result._history = History(symbol, sources)
+
+    if out is None:
+        return results[0] if len(results) == 1 else results
+    for destination, result in zip(as_list(out), results, strict=True):
+        destination._take(result)
+    return out  # type: ignore[no-any-return]

@@ -1,0 +1,78 @@
+"""Dtypes, shapes, errors and the stream of seeds."""
+
+import itertools
+import operator
+import secrets
+from collections.abc import Iterable, Sequence
+from typing import Any, SupportsIndex, TypeAlias, TypeVar
+
+import numpy as np
+import numpy.typing as npt
+
+from symgraph import _core
+
+T = TypeVar("T")
+Shape: TypeAlias = tuple[int, ...]
+ShapeLike: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+DTypeLike: TypeAlias = Any
+Array: TypeAlias = npt.NDArray[Any]
+
+numeric_types = (float, int, np.generic)
+
+# NumPy has no bfloat16, so as in MXNet a structure stands for it.
+bfloat16 = np.dtype([("bfloat16", np.uint16)])
+_NUMPY_TYPES: dict[_core.DType, Any] = {
+    dtype: bfloat16 if dtype.name == "bfloat16" else np.dtype(dtype.name).type for dtype in _core.DType
+}
+_CORE_TYPES = {np.dtype(numpy_type): dtype for dtype, numpy_type in _NUMPY_TYPES.items()}
+
+
+class NotImplementedForSymbol(_core.MXNetError):
+    """Something was asked of a symbol that only an array can do."""
+
+
+def core_dtype(dtype: DTypeLike) -> _core.DType:
+    """None means float32."""
+    if dtype is None:
+        return _core.DType.float32
+    found = _CORE_TYPES.get(bfloat16 if isinstance(dtype, str) and dtype == "bfloat16" else np.dtype(dtype))
+    if found is None:
+        raise TypeError(f"an array cannot hold {np.dtype(dtype)}; use one of {', '.join(_core.DType.__members__)}")
+    return found
+
+
+def numpy_dtype(dtype: _core.DType) -> DTypeLike:
+    return _NUMPY_TYPES[dtype]
+
+
+def is_floating(dtype: _core.DType) -> bool:
+    return "float" in dtype.name
+
+
+def as_shape(shape: ShapeLike) -> Shape:
+    return tuple(map(operator.index, shape)) if isinstance(shape, Iterable) else (operator.index(shape),)
+
+
+def as_list(items: T | Sequence[T] | None) -> list[T]:
+    if items is None:
+        return []
+    return list(items) if isinstance(items, list | tuple) else [items]  # type: ignore[list-item]
+
+
+class Seeds:
+    """What `mx.random.seed` sets. Each random operator, executor and initialiser takes the next seed."""
+
+    def __init__(self) -> None:
+        # Counts the restarts, by which an executor knows that it needs a new seed.
+        self.era = 0
+        self.restart(secrets.randbits(32))
+
+    def restart(self, seed: int) -> None:
+        self._upcoming = itertools.count((seed & 0xFFFFFFFF) << 32)
+        self.era += 1
+
+    def take(self) -> int:
+        return next(self._upcoming) & 0xFFFFFFFFFFFFFFFF
+
+
+seeds = Seeds()

@@ -1,0 +1,64 @@
+"""Devices."""
+
+from typing import Self
+
+from symgraph import _core
+from symgraph._scopes import Scope
+
+
+class Context(Scope):
+    """A device. In a `with` statement it is the default one. All CPU contexts share one memory."""
+
+    def __init__(self, device_type: "str | Context", device_id: int = 0) -> None:
+        if isinstance(device_type, Context):
+            device_id, device_type = device_type.device_id, device_type.device_type
+        if device_type not in ("cpu", "gpu", "cpu_pinned", "cpu_shared"):
+            raise ValueError(f"there is no kind of device called {device_type!r}")
+        self.device_type: str = device_type
+        self.device_id: int = device_id
+        self._device = _core.gpu(device_id) if device_type == "gpu" else _core.cpu()
+
+    @classmethod
+    def _default(cls) -> Self:
+        return cls("cpu")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Context) and (self.device_type, self.device_id) == (other.device_type, other.device_id)
+
+    def __hash__(self) -> int:
+        return hash((self.device_type, self.device_id))
+
+    def __repr__(self) -> str:
+        return f"{self.device_type}({self.device_id})"
+
+    def __reduce__(self) -> tuple[type["Context"], tuple[str, int]]:
+        return Context, (self.device_type, self.device_id)
+
+
+def cpu(device_id: int = 0) -> Context:
+    return Context("cpu", device_id)
+
+
+def cpu_pinned(device_id: int = 0) -> Context:
+    return Context("cpu_pinned", device_id)
+
+
+def gpu(device_id: int = 0) -> Context:
+    return Context("gpu", device_id)
+
+
+def num_gpus() -> int:
+    return _core.gpu_count()
+
+
+def current_context() -> Context:
+    return Context.current()
+
+
+def one_context(ctx: Context | list[Context] | tuple[Context, ...] | None) -> Context:
+    """MXNet splits a batch over a list of devices. Several CPUs are one here, and several GPUs need MPI."""
+    if isinstance(ctx, list | tuple):
+        if len(ctx) > 1 and any(each.device_type == "gpu" for each in ctx):
+            raise NotImplementedError("one process drives one GPU; `symgraph train` under mpirun uses several")
+        return ctx[0]
+    return ctx or current_context()

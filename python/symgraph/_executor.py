@@ -1,0 +1,236 @@
+"""Executor: a graph bound to arrays that the caller holds."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from typing import TypeVar
+
+from symgraph import _core, _tape
+from symgraph._array import NDArray, gradient_request
+from symgraph._base import Shape, ShapeLike, as_list, as_shape, is_floating, seeds
+from symgraph._context import Context
+
+T = TypeVar("T")
+Arrays = Sequence[NDArray | None] | Mapping[str, NDArray]
+Requests = str | Sequence[str] | Mapping[str, str]
+Tensors = Mapping[str, _core.Tensor]
+
+
+def _by_name(what: str, names: list[str], given: Sequence[T | None] | Mapping[str, T]) -> dict[str, T]:
+    if isinstance(given, Mapping):
+        return {name: given[name] for name in names if given.get(name) is not None}
+    if len(given) != len(names):
+        raise ValueError(f"the graph needs {len(names)} {what} ({', '.join(names)}), not {len(given)}")
+    return {name: each for name, each in zip(names, given, strict=True) if each is not None}
+
+
+def _arrays(what: str, names: list[str], given: Arrays | None, complete: bool) -> dict[str, NDArray]:
+    arrays = _by_name(what, names, given or {})
+    if complete and (missing := [name for name in names if name not in arrays]):
+        raise ValueError(f"the {what} lack {', '.join(missing)}")
+    if not all(isinstance(each, NDArray) for each in arrays.values()):
+        raise TypeError(f"the {what} must be NDArrays")
+    return arrays
+
+
+def requests_by_name(names: list[str], requests: Requests) -> dict[str, _core.GradientRequest]:
+    """Those that ask for a gradient."""
+    given = dict.fromkeys(names, requests) if isinstance(requests, str) else _by_name("requests", names, requests)
+    return {name: gradient_request(request) for name, request in given.items() if request != "null"}
+
+
+def _tensors(arrays: Mapping[str, NDArray]) -> dict[str, _core.Tensor]:
+    return {name: each._tensor for name, each in arrays.items()}
+
+
+class Runner:
+    """A C++ executor that follows `mx.random.seed`."""
+
+    def __init__(self, net: _core.Executor) -> None:
+        self.net = net
+        self._era = 0
+
+    def forward(self, inputs: Tensors, training: bool) -> list[_core.Tensor]:
+        if self._era != seeds.era:
+            self._era = seeds.era
+            self.net.reseed(seeds.take())
+        return self.net.forward(inputs, training)
+
+
+class Executor:
+    """Runs a graph on the arrays of `arg_dict` and `aux_dict`, and writes `outputs` and `grad_dict`."""
+
+    def __init__(
+        self,
+        graph: _core.Symbol,
+        ctx: Context,
+        args: Arrays,
+        args_grad: Arrays | None,
+        grad_req: Requests,
+        aux_states: Arrays | None,
+    ) -> None:
+        """Not for users: see `Symbol.bind` and `Symbol.simple_bind`."""
+        if not isinstance(ctx, Context):
+            raise TypeError(f"ctx must be a Context, not {type(ctx).__name__}")
+        self._graph, self._context = graph, ctx
+        names = graph.list_arguments()
+        self.arg_dict = _arrays("arguments", names, args, True)
+        self.aux_dict = _arrays("auxiliary states", graph.list_auxiliary_states(), aux_states, True)
+        gradients = _arrays("gradients", names, args_grad, False)
+        self.grad_dict = {name: gradients.get(name) for name in names}
+        self.arg_arrays = list(self.arg_dict.values())
+        self.aux_arrays = list(self.aux_dict.values())
+        self.grad_arrays = list(self.grad_dict.values())
+        self._grad_req = grad_req
+        requests = requests_by_name(names, grad_req).items()
+        self._requests = {n: r for n, r in requests if n in gradients and is_floating(self.arg_dict[n]._tensor.dtype)}
+        self._gradients = {name: gradients[name] for name in self._requests}
+
+        # Weights are packed once for each time that they are written; all else is read on every run.
+        weights = set(graph.list_parameters())
+        self._inputs = _tensors({name: each for name, each in self.arg_dict.items() if name not in weights})
+        self._parameters = _tensors({name: self.arg_dict[name] for name in weights} | self.aux_dict)
+        self._runner = Runner(self._bind(graph, self._inputs, self._requests))
+        for name, gradient in self._gradients.items():
+            self._runner.net.write_gradient_to(name, gradient._tensor)
+
+        variables = self._inputs | self._parameters
+        shapes = {name: tensor.shape for name, tensor in variables.items()}
+        found = _core.infer(graph, shapes, {name: tensor.dtype for name, tensor in variables.items()}).outputs
+        self.outputs = [_zeros(output, ctx) for output in found]
+        self._has_run_time_shapes = any(output.shape is None or min(output.shape, default=0) < 0 for output in found)
+        if not self._has_run_time_shapes:
+            for index, output in enumerate(self.outputs):
+                self._runner.net.write_output_to(index, output._tensor)
+        self._has_trained = self._awaits_backward = False
+
+    def _bind(self, graph: _core.Symbol, inputs: Tensors, requests: dict[str, _core.GradientRequest]) -> _core.Executor:
+        shapes = {name: tensor.shape for name, tensor in inputs.items()}
+        dtypes = {name: tensor.dtype for name, tensor in inputs.items()}
+        return _core.Executor(graph, shapes, dtypes, self._parameters, requests, self._context._device)
+
+    @property
+    def output_dict(self) -> dict[str, NDArray]:
+        return dict(zip(self._graph.list_outputs(), self.outputs, strict=True))
+
+    def forward(self, is_train: bool = False, **arguments: object) -> list[NDArray]:
+        """Copies the given values into `arg_dict`, runs the graph and returns `outputs`."""
+        for name, value in arguments.items():
+            if name not in self.arg_dict:
+                raise TypeError(f"the graph has no argument {name!r}")
+            target = self.arg_dict[name]
+            if getattr(value, "shape", None) != target.shape:
+                raise ValueError(f"{name} must be an array of shape {target.shape}")
+            target[...] = value
+        results = self._runner.forward(self._inputs, bool(is_train))
+        if self._has_run_time_shapes:
+            for output, tensor in zip(self.outputs, results, strict=True):
+                output._tensor = tensor
+        self._has_trained = self._awaits_backward = bool(is_train)
+        return self.outputs
+
+    def backward(self, out_grads: NDArray | Arrays | None = None, is_train: bool = True) -> None:
+        """Computes the gradients of the last forward pass, in its mode. Head gradients are ones by default."""
+        if isinstance(out_grads, Mapping):
+            out_grads = [out_grads[name] for name in self._graph.list_outputs()]
+        given: list[NDArray | None] = as_list(out_grads)
+        if not self._requests:
+            return
+        if given or not self._has_trained:
+            given += [None] * (len(self.outputs) - len(given))
+        heads = [
+            _tape.filled_like(self.outputs[index]._tensor, 1) if head is None else head._tensor
+            for index, head in enumerate(given)
+        ]
+        if not self._has_trained:
+            self._differentiate_prediction(heads)
+            return
+        if not self._awaits_backward:
+            self._repeat_training_pass()
+        self._runner.net.backward(heads)
+        self._awaits_backward = False
+
+    def _repeat_training_pass(self) -> None:
+        """A backward pass uses up the saved values. This makes them again, with the same masks and statistics."""
+        states = [state._tensor.clone() for state in self.aux_arrays]
+        self._runner.net.training_steps -= 1
+        self._runner.net.forward(self._inputs, True)
+        for state, before in zip(self.aux_arrays, states, strict=True):
+            state._tensor.copy_from(before)
+
+    def _differentiate_prediction(self, heads: list[_core.Tensor]) -> None:
+        """A prediction saves nothing, so its gradient is a graph of its own."""
+        variables = {value.name: value for value in self._graph.internals().outputs() if not value.op}
+        weights = {f"head gradient {i}": head.to(self.outputs[i]._tensor.dtype) for i, head in enumerate(heads)}
+        wanted = [variables[name] for name in self._requests]
+        graph = _core.grad(self._graph, wanted, [_core.apply_operator("null", [], {}, name) for name in weights])
+        inputs = self._inputs | weights
+        results = self._bind(graph, inputs, {}).forward(inputs, False)
+        for (name, request), tensor in zip(self._requests.items(), results, strict=True):
+            gradient, new = self._gradients[name], NDArray(tensor, self._context)
+            gradient._tensor.copy_from((gradient + new if request is _core.GradientRequest.add else new)._tensor)
+
+    def copy_params_from(
+        self,
+        arg_params: Mapping[str, NDArray],
+        aux_params: Mapping[str, NDArray] | None = None,
+        allow_extra_params: bool = False,
+    ) -> None:
+        for given, own in ((arg_params, self.arg_dict), (aux_params or {}, self.aux_dict)):
+            for name, value in given.items():
+                if name in own:
+                    own[name]._tensor.copy_from(value._tensor)
+                elif not allow_extra_params:
+                    raise ValueError(f"the graph has no variable {name!r} of that kind")
+
+    def reshape(self, partial_shaping: bool = False, allow_up_sizing: bool = False, **shapes: ShapeLike) -> "Executor":
+        """An executor for other input shapes, on the same memory wherever that is large enough."""
+        found = _core.infer(self._graph, {name: as_shape(shape) for name, shape in shapes.items()}, {})
+        new_shapes = {value.name: value.shape or () for value in found.arguments + found.auxiliary}
+
+        def resized(arrays: Mapping[str, NDArray | None]) -> dict[str, NDArray]:
+            return {name: resize(name, old) for name, old in arrays.items() if old is not None}
+
+        def resize(name: str, old: NDArray) -> NDArray:
+            shape = new_shapes[name]
+            if shape == old.shape:
+                return old
+            if not partial_shaping and name not in shapes:
+                raise _core.MXNetError(f"{name} would change from {old.shape} to {shape}; pass partial_shaping=True")
+            if math.prod(shape) <= old.size:
+                return old.reshape(shape)
+            if not allow_up_sizing:
+                raise _core.MXNetError(f"{name} would grow from {old.shape} to {shape}; pass allow_up_sizing=True")
+            return NDArray(_core.Tensor.full(shape, 0, old._tensor.dtype, old._tensor.device), old.context)
+
+        arguments, gradients, states = resized(self.arg_dict), resized(self.grad_dict), resized(self.aux_dict)
+        return Executor(self._graph, self._context, arguments, gradients, self._grad_req, states)
+
+    def debug_str(self) -> str:
+        return str(self._graph)
+
+
+def _zeros(value: _core.Inferred, ctx: Context) -> NDArray:
+    shape = tuple(max(extent, 0) for extent in value.shape or ())
+    dtype = _core.DType.float32 if value.dtype is None else value.dtype
+    return NDArray(_core.Tensor.full(shape, 0, dtype, ctx._device), ctx)
+
+
+def allocate_and_bind(
+    graph: _core.Symbol,
+    ctx: Context,
+    shapes: dict[str, Shape],
+    dtypes: dict[str, _core.DType],
+    grad_req: Requests,
+    shared: Executor | None,
+    shared_names: Collection[str],
+) -> Executor:
+    found = _core.infer(graph, shapes, dtypes)
+    arguments = {value.name: _zeros(value, ctx) for value in found.arguments}
+    states = {value.name: _zeros(value, ctx) for value in found.auxiliary}
+    requests = requests_by_name(list(arguments), grad_req)
+    gradients = {value.name: _zeros(value, ctx) for value in found.arguments if value.name in requests}
+    if shared is not None:
+        arguments |= {name: shared.arg_dict[name] for name in shared_names}
+        gradients |= {name: gradient for name in shared_names if (gradient := shared.grad_dict[name]) is not None}
+        states |= {name: state for name, state in shared.aux_dict.items() if name in states}
+    return Executor(graph, ctx, arguments, gradients, grad_req, states)

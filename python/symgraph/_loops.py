@@ -1,0 +1,175 @@
+"""The loops over an iterator's batches that a module offers: fit, score and predict."""
+
+import itertools
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symgraph import metric
+from symgraph._array import NDArray, array
+from symgraph._base import as_list
+from symgraph._checkpoint import Parameters
+from symgraph._symbol import Symbol
+from symgraph.initializer import Initializer, Uniform
+from symgraph.io import DataBatch
+from symgraph.metric import EvalMetric
+from symgraph.ndarray.functions import concatenate
+from symgraph.optimizer import Optimizer
+
+# Anything with provide_data, provide_label and reset that yields batches.
+Batches = Any
+Callbacks = Callable[..., object] | Sequence[Callable[..., object]] | None
+Settings = Mapping[str, Any] | Sequence[tuple[str, Any]]
+
+SMALL_WEIGHTS = Uniform(0.01)
+
+
+class BatchEndParam(NamedTuple):
+    epoch: int
+    nbatch: int
+    eval_metric: EvalMetric
+    locals: dict[str, Any]
+
+
+def _call(callbacks: Callbacks, *arguments: object) -> None:
+    for callback in as_list(callbacks):
+        callback(*arguments)
+
+
+class BaseModule(ABC):
+    symbol: Symbol
+    logger: Any = logging
+
+    @abstractmethod
+    def _prepare(self, train_data: Batches, force_rebind: bool) -> None: ...
+    @abstractmethod
+    def init_params(
+        self,
+        initializer: Initializer | None,
+        arg_params: Parameters | None,
+        aux_params: Parameters | None,
+        allow_missing: bool,
+        force_init: bool,
+    ) -> None: ...
+    @abstractmethod
+    def init_optimizer(self, kvstore: object, optimizer: str | Optimizer, optimizer_params: Settings) -> None: ...
+    @abstractmethod
+    def get_params(self) -> tuple[Parameters, Parameters]: ...
+    @abstractmethod
+    def forward(self, data_batch: DataBatch, is_train: bool | None = None) -> None: ...
+    @abstractmethod
+    def backward(self) -> None: ...
+    @abstractmethod
+    def update(self) -> None: ...
+    @abstractmethod
+    def get_outputs(self) -> list[NDArray]: ...
+    @abstractmethod
+    def update_metric(self, eval_metric: EvalMetric, labels: Sequence[NDArray] | None) -> None: ...
+
+    def forward_backward(self, data_batch: DataBatch) -> None:
+        self.forward(data_batch, is_train=True)
+        self.backward()
+
+    def iter_predict(
+        self, eval_data: Batches, num_batch: int | None = None, reset: bool = True
+    ) -> Iterator[tuple[list[NDArray], int, DataBatch]]:
+        """For each batch: its outputs without the padding, its number, and the batch."""
+        if reset:
+            eval_data.reset()
+        for number, batch in enumerate(itertools.islice(eval_data, num_batch)):
+            self.forward(batch, is_train=False)
+            yield [output[: len(output) - (batch.pad or 0)] for output in self.get_outputs()], number, batch
+
+    def predict(
+        self,
+        eval_data: Batches,
+        num_batch: int | None = None,
+        merge_batches: bool = True,
+        reset: bool = True,
+        always_output_list: bool = False,
+    ) -> NDArray | list[NDArray] | list[list[NDArray]]:
+        """The outputs for all batches; for a single array, the first output."""
+        if isinstance(eval_data, NDArray | np.ndarray):
+            self.forward(DataBatch([array(eval_data)]), is_train=False)
+            return self.get_outputs()[0]
+        batches = [outputs for outputs, _, _ in self.iter_predict(eval_data, num_batch, reset)]
+        if not merge_batches:
+            return batches
+        merged = [concatenate(parts) for parts in zip(*batches, strict=True)]
+        return merged[0] if len(merged) == 1 and not always_output_list else merged
+
+    def score(
+        self,
+        eval_data: Batches,
+        eval_metric: object,
+        num_batch: int | None = None,
+        batch_end_callback: Callbacks = None,
+        score_end_callback: Callbacks = None,
+        reset: bool = True,
+        epoch: int = 0,
+    ) -> list[tuple[str, float]]:
+        """A metric's names and values. As in MXNet, the samples that fill the last batch count."""
+        measure = metric.create(eval_metric)
+        measure.reset()
+        count = 0
+        for _, number, batch in self.iter_predict(eval_data, num_batch, reset):
+            self.update_metric(measure, batch.label)
+            _call(batch_end_callback, BatchEndParam(epoch, number, measure, locals()))
+            count += 1
+        _call(score_end_callback, BatchEndParam(epoch, count, measure, locals()))
+        return measure.get_name_value()
+
+    def fit(
+        self,
+        train_data: Batches,
+        eval_data: Batches = None,
+        eval_metric: object = "acc",
+        epoch_end_callback: Callbacks = None,
+        batch_end_callback: Callbacks = None,
+        kvstore: object = "local",
+        optimizer: str | Optimizer = "sgd",
+        optimizer_params: Settings = (("learning_rate", 0.01),),
+        eval_end_callback: Callbacks = None,
+        eval_batch_end_callback: Callbacks = None,
+        initializer: Initializer = SMALL_WEIGHTS,
+        arg_params: Parameters | None = None,
+        aux_params: Parameters | None = None,
+        allow_missing: bool = False,
+        force_rebind: bool = False,
+        force_init: bool = False,
+        begin_epoch: int = 0,
+        num_epoch: int | None = None,
+        validation_metric: object = None,
+        monitor: None = None,
+    ) -> None:
+        """Binds and initialises the module where that is still to be done, and trains it up to epoch `num_epoch`."""
+        if num_epoch is None:
+            raise ValueError("fit needs num_epoch")
+        if monitor is not None:
+            raise NotImplementedError("there are no monitors; bind symbol.get_internals() to see inner values")
+        self._prepare(train_data, force_rebind)
+        self.init_params(initializer, arg_params, aux_params, allow_missing, force_init)
+        self.init_optimizer(kvstore, optimizer, optimizer_params)
+        measure = metric.create(eval_metric)
+        for epoch in range(begin_epoch, num_epoch):
+            start = time.monotonic()
+            measure.reset()
+            for number, data_batch in enumerate(train_data):
+                self.forward_backward(data_batch)
+                self.update()
+                self.update_metric(measure, data_batch.label)
+                _call(batch_end_callback, BatchEndParam(epoch, number, measure, locals()))
+            for name, value in measure.get_name_value():
+                self.logger.info("Epoch[%d] Train-%s=%f", epoch, name, value)
+            self.logger.info("Epoch[%d] Time cost=%.3f", epoch, time.monotonic() - start)
+            _call(epoch_end_callback, epoch, self.symbol, *self.get_params())
+            if eval_data is not None:
+                wanted = validation_metric or measure
+                scores = self.score(eval_data, wanted, None, eval_batch_end_callback, eval_end_callback, epoch=epoch)
+                for name, value in scores:
+                    self.logger.info("Epoch[%d] Validation-%s=%f", epoch, name, value)
+            train_data.reset()

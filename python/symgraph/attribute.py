@@ -1,0 +1,5 @@
+"""Attributes for all nodes of a scope."""
+
+from symgraph._scopes import AttrScope
+
+__all__ = ["AttrScope"]

@@ -1,0 +1,150 @@
+"""The functions of `mx.nd` that are not operators of the registry."""
+
+import math
+import operator
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from symgraph import _core, _operand
+from symgraph._array import NDArray, array, require_dense
+from symgraph._base import Array, DTypeLike, ShapeLike, as_list, as_shape, core_dtype
+from symgraph._context import Context, cpu, current_context, gpu
+from symgraph._operand import binary_function
+
+add = binary_function(_operand.ADD, operator.add)
+subtract = binary_function(_operand.SUBTRACT, operator.sub)
+multiply = binary_function(_operand.MULTIPLY, operator.mul)
+divide = true_divide = binary_function(_operand.DIVIDE, operator.truediv)
+modulo = binary_function(_operand.MODULO, operator.mod)
+power = binary_function(_operand.POWER, operator.pow)
+maximum = binary_function(_operand.MAXIMUM, max)
+minimum = binary_function(_operand.MINIMUM, min)
+hypot = binary_function(_operand.HYPOT, math.hypot)
+equal = binary_function(_operand.EQUAL, operator.eq)
+not_equal = binary_function(_operand.NOT_EQUAL, operator.ne)
+greater = binary_function(_operand.GREATER, operator.gt)
+greater_equal = binary_function(_operand.GREATER_EQUAL, operator.ge)
+lesser = binary_function(_operand.LESSER, operator.lt)
+lesser_equal = binary_function(_operand.LESSER_EQUAL, operator.le)
+logical_and = binary_function(_operand.LOGICAL_AND, np.logical_and)
+logical_or = binary_function(_operand.LOGICAL_OR, np.logical_or)
+logical_xor = binary_function(_operand.LOGICAL_XOR, np.logical_xor)
+
+
+def full(
+    shape: ShapeLike, val: float, ctx: Context | None = None, dtype: DTypeLike = None, out: NDArray | None = None
+) -> NDArray:
+    context = ctx or current_context()
+    result = NDArray(_core.Tensor.full(as_shape(shape), float(val), core_dtype(dtype), context._device), context)
+    return result if out is None else result.copyto(out)
+
+
+def zeros(
+    shape: ShapeLike,
+    ctx: Context | None = None,
+    dtype: DTypeLike = None,
+    stype: str | None = None,
+    out: NDArray | None = None,
+) -> NDArray:
+    require_dense(stype)
+    return full(shape, 0, ctx, dtype, out)
+
+
+def ones(shape: ShapeLike, ctx: Context | None = None, dtype: DTypeLike = None, out: NDArray | None = None) -> NDArray:
+    return full(shape, 1, ctx, dtype, out)
+
+
+empty = zeros
+
+
+def arange(
+    start: float,
+    stop: float | None = None,
+    step: float = 1,
+    repeat: int = 1,
+    infer_range: None = None,
+    ctx: Context | None = None,
+    dtype: DTypeLike = None,
+) -> NDArray:
+    return NDArray._apply("_arange", start=start, stop=stop, step=step, repeat=repeat, ctx=ctx, dtype=dtype)
+
+
+def linspace(
+    start: float, stop: float, num: int, endpoint: bool = True, ctx: Context | None = None, dtype: DTypeLike = None
+) -> NDArray:
+    return NDArray._apply("_linspace", start=start, stop=stop, num=num, endpoint=endpoint, ctx=ctx, dtype=dtype)
+
+
+def eye(N: int, M: int = 0, k: int = 0, ctx: Context | None = None, dtype: DTypeLike = None) -> NDArray:  # noqa: N803
+    return NDArray._apply("_eye", N=N, M=M, k=k, ctx=ctx, dtype=dtype)
+
+
+def concatenate(arrays: Sequence[NDArray], axis: int = 0, always_copy: bool = True) -> NDArray:
+    return NDArray._apply("Concat", *arrays, dim=axis)
+
+
+def moveaxis(tensor: NDArray, source: ShapeLike, destination: ShapeLike) -> NDArray:
+    # An axis of extent n + 1 shows where NumPy moves axis n.
+    marked = np.broadcast_to(0, range(1, tensor.ndim + 1))
+    moved = np.moveaxis(marked, as_shape(source), as_shape(destination))
+    return NDArray._apply("transpose", tensor, axes=[extent - 1 for extent in moved.shape])
+
+
+def split_v2(
+    ary: NDArray, indices_or_sections: int | Sequence[int], axis: int = 0, squeeze_axis: bool = False
+) -> NDArray | list[NDArray]:
+    return _operand.split(ary, indices_or_sections, axis, squeeze_axis)
+
+
+def waitall() -> None:
+    """Nothing to wait for: results are there when an operator returns."""
+
+
+def from_dlpack(dlpack: Any) -> NDArray:
+    """An array on another library's memory, which must be contiguous and writable."""
+    try:
+        tensor = _core.Tensor.borrow(dlpack)
+    except TypeError:
+        raise ValueError("only contiguous, writable memory can be shared; copy it with array()") from None
+    return NDArray(tensor, gpu(tensor.device.index) if tensor.device.is_gpu else cpu())
+
+
+def from_numpy(ndarray: Array, zero_copy: bool = True) -> NDArray:
+    return from_dlpack(ndarray) if zero_copy else array(ndarray, cpu(), ndarray.dtype)
+
+
+to_dlpack_for_read = to_dlpack_for_write = NDArray.__dlpack__
+
+
+def save(fname: str | os.PathLike[str], data: NDArray | Sequence[NDArray] | Mapping[str, NDArray]) -> None:
+    """Writes MXNet's .params format, whatever the file is called."""
+    named = data if isinstance(data, Mapping) else {f"arr_{index}": each for index, each in enumerate(as_list(data))}
+    if not all(isinstance(name, str) and isinstance(each, NDArray) for name, each in named.items()):
+        raise TypeError("save takes an NDArray, a list of them, or a dict of them by name")
+    _core.save_tensors({name: each._tensor for name, each in named.items()}, os.fspath(fname), ".params")
+
+
+def _loaded(tensors: dict[str, _core.Tensor]) -> Any:
+    arrays = {name: NDArray(tensor, cpu()) for name, tensor in tensors.items()}
+    unnamed = [f"arr_{index}" for index in range(len(arrays))]
+    return [arrays[name] for name in unnamed] if arrays.keys() == set(unnamed) else arrays
+
+
+def load(fname: str | os.PathLike[str]) -> Any:
+    """A dict of arrays, or a list if they have no names, from a .params, npz, npy or safetensors file."""
+    return _loaded(_core.load_tensors(os.fspath(fname)))
+
+
+def load_frombuffer(buf: bytes) -> Any:
+    return _loaded(_core.tensors_from_bytes(bytes(buf)))
+
+
+__all__ = [
+    "add", "arange", "concatenate", "divide", "empty", "equal", "eye", "from_dlpack", "from_numpy", "full", "greater",
+    "greater_equal", "hypot", "lesser", "lesser_equal", "linspace", "load", "load_frombuffer", "logical_and",
+    "logical_or", "logical_xor", "maximum", "minimum", "modulo", "moveaxis", "multiply", "not_equal", "ones", "power",
+    "save", "split_v2", "subtract", "to_dlpack_for_read", "to_dlpack_for_write", "true_divide", "waitall", "zeros",
+]  # fmt: skip

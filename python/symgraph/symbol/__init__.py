@@ -1,0 +1,14 @@
+"""Symbols, and operators that build a graph: `mx.sym`."""
+
+from symgraph._symbol import Symbol as Symbol
+from symgraph._symbol import load as load
+from symgraph._symbol import load_json as load_json
+from symgraph._symbol import var as var
+from symgraph.symbol import _internal as _internal
+from symgraph.symbol import contrib as contrib
+from symgraph.symbol import image as image
+from symgraph.symbol import linalg as linalg
+from symgraph.symbol import op as op
+from symgraph.symbol import random as random
+from symgraph.symbol.functions import *  # noqa: F403
+from symgraph.symbol.op import *  # noqa: F403

@@ -1,0 +1,64 @@
+"""The functions of `mx.sym` that are not operators of the registry. Further keywords are `name` and `attr`."""
+
+import math
+import operator
+from collections.abc import Sequence
+
+from symgraph import _operand
+from symgraph._base import DTypeLike, ShapeLike
+from symgraph._operand import binary_function
+from symgraph._symbol import Symbol, group, load_json, var
+
+Variable = var
+Group = group
+fromjson = load_json
+
+pow = power = binary_function(_operand.POWER, operator.pow)
+maximum = binary_function(_operand.MAXIMUM, max)
+minimum = binary_function(_operand.MINIMUM, min)
+hypot = binary_function(_operand.HYPOT, math.hypot)
+
+
+def zeros(shape: ShapeLike, dtype: DTypeLike = None, **options: object) -> Symbol:
+    return Symbol._apply("_zeros", shape=shape, dtype=dtype, **options)
+
+
+def ones(shape: ShapeLike, dtype: DTypeLike = None, **options: object) -> Symbol:
+    return Symbol._apply("_ones", shape=shape, dtype=dtype, **options)
+
+
+def full(shape: ShapeLike, val: float, dtype: DTypeLike = None, **options: object) -> Symbol:
+    return Symbol._apply("_full", shape=shape, value=val, dtype=dtype, **options)
+
+
+def arange(
+    start: float,
+    stop: float | None = None,
+    step: float = 1,
+    repeat: int = 1,
+    dtype: DTypeLike = None,
+    **options: object,
+) -> Symbol:
+    return Symbol._apply("_arange", start=start, stop=stop, step=step, repeat=repeat, dtype=dtype, **options)
+
+
+def linspace(
+    start: float, stop: float, num: int, endpoint: bool = True, dtype: DTypeLike = None, **options: object
+) -> Symbol:
+    return Symbol._apply("_linspace", start=start, stop=stop, num=num, endpoint=endpoint, dtype=dtype, **options)
+
+
+def eye(N: int, M: int = 0, k: int = 0, dtype: DTypeLike = None, **options: object) -> Symbol:  # noqa: N803
+    return Symbol._apply("_eye", N=N, M=M, k=k, dtype=dtype, **options)
+
+
+def split_v2(
+    ary: Symbol, indices_or_sections: int | Sequence[int], axis: int = 0, squeeze_axis: bool = False
+) -> Symbol:
+    return _operand.split(ary, indices_or_sections, axis, squeeze_axis)
+
+
+__all__ = [
+    "Group", "Variable", "arange", "eye", "fromjson", "full", "hypot", "linspace", "maximum", "minimum", "ones", "pow",
+    "power", "split_v2", "zeros",
+]  # fmt: skip
