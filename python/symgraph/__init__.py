@@ -25,6 +25,7 @@ from symgraph import (
     optimizer,
     random,
     symbol,
+    test_utils,
 )
 from symgraph._context import Context, cpu, cpu_pinned, current_context, gpu
 from symgraph._core import MXNetError
@@ -43,5 +44,5 @@ __all__ = [
     "AttrScope", "Context", "Device", "MXNetError", "attribute", "autograd", "base", "callback", "context", "contrib",
     "cpu", "cpu_pinned", "current_context", "current_device", "executor", "gluon", "gpu", "init", "initializer", "io",
     "is_np_shape", "lr_scheduler", "metric", "mod", "model", "module", "name", "nd", "ndarray", "np_shape", "optimizer",
-    "random", "set_np_shape", "sym", "symbol", "use_np_shape",
+    "random", "set_np_shape", "sym", "symbol", "test_utils", "use_np_shape",
 ]  # fmt: skip
