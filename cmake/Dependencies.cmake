@@ -26,17 +26,22 @@ if(SYMGRAPH_FETCH)
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/cxx_runtime.map CONTENT "${versions}")
 endif()
 
-# Copies a pinned library into the bundle, and sets `result` to the copy.
+# Copies a pinned library into the bundle under a name of our own, so that a program may load another version of it too,
+# and sets `result` to the copy. The libraries that it needs must have been bundled before it.
 function(symgraph_bundle library result)
   set(patchelf ${SYMGRAPH_DEPS_DIR}/patchelf/bin/patchelf)
   execute_process(COMMAND ${patchelf} --print-soname ${library} OUTPUT_VARIABLE soname
     OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-  set(copy ${SYMGRAPH_BUNDLE_DIR}/${soname})
+  string(REGEX REPLACE "^lib" libsymgraph_ renamed ${soname})
+  set(copy ${SYMGRAPH_BUNDLE_DIR}/${renamed})
+  get_property(renamings GLOBAL PROPERTY SYMGRAPH_RENAMINGS)
   if(NOT EXISTS ${copy} OR NOT ${copy} IS_NEWER_THAN ${SYMGRAPH_DEPS_DIR}/libraries/pins.txt)
-    execute_process(COMMAND ${patchelf} --replace-needed libstdc++.so.6 libsymgraph_cxx.so --output ${copy}.new
-      ${library} COMMAND_ERROR_IS_FATAL ANY)
+    execute_process(COMMAND ${patchelf} --set-soname ${renamed} --output ${copy}.new ${library} COMMAND_ERROR_IS_FATAL ANY)
+    execute_process(COMMAND ${patchelf} --replace-needed libstdc++.so.6 libsymgraph_cxx.so ${renamings} ${copy}.new
+      COMMAND_ERROR_IS_FATAL ANY)
     file(RENAME ${copy}.new ${copy})
   endif()
+  set_property(GLOBAL APPEND PROPERTY SYMGRAPH_RENAMINGS --replace-needed ${soname} ${renamed})
   set(${result} ${copy} PARENT_SCOPE)
 endfunction()
 

@@ -1,8 +1,9 @@
-symgraph_dependency(catch HEADER catch2/catch_test_macros.hpp LIBRARIES Catch2Main Catch2 TESTS_ONLY)
+symgraph_dependency(catch HEADER catch2/catch_test_macros.hpp LIBRARIES Catch2 Catch2Main TESTS_ONLY)
 find_package(Catch2 3 CONFIG REQUIRED HINTS ${SYMGRAPH_DEPS_DIR}/libraries)
 include(Catch)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/tests/package/consumer/[^/]*$")
 if(NOT SYMGRAPH_CUDA)
   list(FILTER sources EXCLUDE REGEX "/tests/cuda/[^/]*$")
 endif()
