@@ -1,5 +1,6 @@
 """Running a model that Gluon exported. Gluon's layers, losses, data and trainer are not here."""
 
+import sys
 from collections.abc import Sequence
 from typing import NoReturn, Self
 
@@ -67,11 +68,26 @@ class SymbolBlock:
     forward = __call__
 
 
-def __getattr__(name: str) -> NoReturn:
-    if name.startswith("_"):
-        raise AttributeError(name)
+def _refuse(name: str) -> NoReturn:
     # An AttributeError would lose its message in `from symgraph.gluon import nn`.
     raise ImportError(
         f"gluon.{name} is not part of symgraph, which has no Gluon layer library. Run an exported model with "
         "gluon.SymbolBlock.imports, or build and train one with mx.sym and mx.mod.Module."
     )
+
+
+def __getattr__(name: str) -> NoReturn:
+    if name.startswith("_"):
+        raise AttributeError(name)
+    _refuse(name)
+
+
+class _NoSubmodules:
+    """Gives `import symgraph.gluon.nn` the same answer."""
+
+    def find_spec(self, fullname: str, target: object = None) -> NoReturn:
+        _refuse(fullname.rpartition(".")[2])
+
+
+__path__ = [__file__]
+sys.path_importer_cache[__file__] = _NoSubmodules()

@@ -30,6 +30,8 @@ def test_mistakes_are_named():
         (mx.sym.var("a") + mx.sym.var("b")).infer_shape(a=(2,), b=(3,))
     with pytest.raises(ImportError, match="no Gluon layer library"):
         from symgraph.gluon import nn  # noqa: F401
+    with pytest.raises(ImportError, match="no Gluon layer library"):
+        from symgraph.gluon.model_zoo import vision  # noqa: F401
 
 
 @pytest.mark.parametrize("is_train", [False, True])
