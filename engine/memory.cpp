@@ -3,8 +3,12 @@
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 
+#include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
+#include <locale>
 
 #include "symgraph/engine/fail.hpp"
 #include "symgraph/engine/gpu/gpu.hpp"
@@ -19,16 +23,51 @@ size_t installed_bytes() {
   return sysinfo(&info) == 0 ? (info.totalram + info.totalswap) * info.mem_unit : SIZE_MAX;
 }
 
-[[noreturn]] void fail_to_allocate(size_t bytes) {
-  fail("out of memory: cannot allocate {} bytes ({:.1f} GiB)", bytes, static_cast<double>(bytes) / (1 << 30));
+/// A container sees its own control group at the top, of either version.
+size_t usable_bytes() {
+  size_t bytes = installed_bytes();
+  for (const char* path : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    std::ifstream file(path);
+    file.imbue(std::locale::classic());
+    if (size_t limit = 0; file >> limit) bytes = std::min(bytes, limit);
+  }
+  return bytes;
 }
+
+double in_gib(size_t bytes) { return static_cast<double>(bytes) / (1 << 30); }
+
+[[noreturn]] void fail_to_allocate(size_t bytes, std::string_view why = {}) {
+  fail("out of memory: cannot allocate {} bytes ({:.1f} GiB){}", bytes, in_gib(bytes), why);
+}
+
+/// Counts mapped bytes while it lives. With overcommit a mapping of any size would succeed, and the process would be
+/// killed on touching it.
+class Reservation {
+ public:
+  explicit Reservation(size_t bytes) : bytes_(bytes) {
+    static const size_t usable = usable_bytes();
+    size_t before = reserved;
+    do {
+      if (bytes <= usable - before) continue;
+      fail_to_allocate(bytes, fmt::format("; this process may have {:.1f} GiB, and tensors hold {:.1f} GiB already",
+                                          in_gib(usable), in_gib(before)));
+    } while (!reserved.compare_exchange_weak(before, before + bytes));
+  }
+  Reservation(const Reservation&) = delete;
+  Reservation& operator=(const Reservation&) = delete;
+  ~Reservation() { reserved -= bytes_; }
+
+ private:
+  static inline std::atomic<size_t> reserved = 0;
+  size_t bytes_;
+};
 
 class HostMemory final : public Memory {
  public:
   std::shared_ptr<void> allocate(size_t bytes) override {
     if (bytes >= huge_page) return map_pages(bytes);
-    void* data = std::aligned_alloc(memory_alignment, round_up(bytes + 1, memory_alignment));
-    if (data == nullptr) fail_to_allocate(bytes);
+    void* data = nullptr;
+    if (posix_memalign(&data, memory_alignment, std::max<size_t>(bytes, 1)) != 0) fail_to_allocate(bytes);
     std::memset(data, 0, bytes);
     return {data, std::free};
   }
@@ -39,8 +78,7 @@ class HostMemory final : public Memory {
 
  private:
   static std::shared_ptr<void> map_pages(size_t bytes) {
-    // With overcommit the mapping would succeed, and the process would be killed on touching it.
-    if (bytes > installed_bytes()) fail_to_allocate(bytes);
+    const auto reservation = std::make_shared<Reservation>(bytes);
     const size_t mapped = bytes + huge_page;
     void* pages = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED) fail_to_allocate(bytes);
@@ -48,7 +86,7 @@ class HostMemory final : public Memory {
     size_t space = mapped;
     std::align(huge_page, bytes, data, space);
     madvise(data, bytes, MADV_HUGEPAGE);  // Advice only: small pages are slower, not wrong.
-    return {data, [pages, mapped](void*) { munmap(pages, mapped); }};
+    return {data, [pages, mapped, reservation](void*) { munmap(pages, mapped); }};
   }
 };
 
