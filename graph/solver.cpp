@@ -9,6 +9,26 @@
 #include "symgraph/graph/node.hpp"
 
 namespace symgraph {
+namespace {
+
+/// No memory holds this many, and under it operators can add and multiply sizes without checking for overflow.
+constexpr int64_t most_elements = int64_t{1} << 48;
+
+/// Empty axes count as 1, since the others still have strides.
+void check_size(Solver& solver, Solver::Value value) {
+  double elements = 1;
+  for (const int axis : solver.axes(value.shape)) {
+    elements *= static_cast<double>(std::max<int64_t>(solver.value(axis).value_or(1), 1));
+  }
+  if (elements <= most_elements) return;
+  fail("the shape {} is too large: the limit is 2^48 elements", solver.inferred(value).shape.value_or(Shape()));
+}
+
+void check_sizes(Solver& solver) {
+  for (const Solver::Value& output : solver.site().outputs) check_size(solver, output);
+}
+
+}  // namespace
 
 Solver::Site& Solver::enter(const Node& node, std::vector<Value> inputs) {
   site_ = sites();
@@ -31,6 +51,8 @@ void Solver::relate() {
     Site& entered = site();
     entered.node->op->relate(Rule(*this));
     for (const size_t state : entered.signature.states) entered.outputs.push_back(entered.inputs[state]);
+    propagate();
+    check_sizes(*this);
   });
 }
 
@@ -48,6 +70,10 @@ void Solver::finish() {
   };
   run_all(deferred_);
   if (!last_resorts_.empty() && std::ranges::none_of(sites_, is_open_variable)) run_all(last_resorts_);
+  for (int site = 0; site < sites(); ++site) {
+    site_ = site;
+    guarded([&] { check_sizes(*this); });
+  }
 }
 
 Solver::Value Solver::seed(const std::optional<Shape>& shape, Fact::Source shape_source, std::optional<DType> dtype,
@@ -60,6 +86,7 @@ Solver::Value Solver::seed(const std::optional<Shape>& shape, Fact::Source shape
     const int axis = extent < 0 ? new_extent() : new_variable({}, Fact{shape_source, site_, {}, extent});
     shapes_[value.shape.id].axes.push_back(axis);
   }
+  on_behalf_of(*site().node, [&] { check_size(*this, value); });
   return value;
 }
 

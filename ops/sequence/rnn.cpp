@@ -52,6 +52,10 @@ Symbol join(const std::vector<Symbol>& all, int axis) { return all.size() == 1 ?
 class Unrolling : Sizes {
  public:
   Unrolling(const Sizes& sizes, const Expansion& e) : Sizes(sizes), e_(&e), steps_(e.input().shape()[0]) {
+    constexpr int64_t most_unrolled = 1 << 18;  // Each takes some fifteen nodes.
+    require(std::max<int64_t>(steps_, 1) <= most_unrolled / cells(),
+            "{} steps of {} cells are too many to unroll: the limit on their product is {}", steps_, cells(),
+            most_unrolled);
     if (!use_sequence_length) return;
     const Symbol lengths = core::checked_index(e.input("sequence_length"), steps_ + 1, "a sequence's length");
     within_ = reshape_to(as(DType::boolean, less(core::positions({steps_, 1}), lengths)),
