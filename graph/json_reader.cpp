@@ -1,10 +1,13 @@
 #include <algorithm>
+#include <cstdlib>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "symgraph/engine/fail.hpp"
 #include "symgraph/graph/attributes.hpp"
 #include "symgraph/graph/json.hpp"
+#include "symgraph/graph/json_limits.hpp"
 #include "symgraph/graph/spelling.hpp"
 
 namespace symgraph {
@@ -60,6 +63,7 @@ Json parse(std::string_view text) {
   require(!text.starts_with("\xff\xfe") && !text.starts_with("\xfe\xff"), "it is UTF-16 text; save it as UTF-8");
   require(text.substr(0, 16).find('\0') == std::string_view::npos,
           "it is binary, perhaps a weights file, and not a graph's JSON; are two arguments swapped?");
+  check_json_limits(text, "nodes", 2);
   try {
     return Json::parse(text);
   } catch (const Json::exception& error) {
@@ -80,6 +84,7 @@ class Reader {
   Symbol read(const Json& root) {
     const Json& nodes = member(root, "nodes", Json::value_t::array);
     check_operators(nodes);
+    check_port_counts(nodes);
     for (const Json& node : nodes) {
       try {
         nodes_.push_back(read_node(node));
@@ -96,23 +101,49 @@ class Reader {
   }
 
  private:
+  static bool names_operator(const Json& json) { return json.contains("op") && json["op"].is_string(); }
+
   static std::string operator_name(const Json& json) {
     const std::string& op = text_member(json, "op");
     return op == "Custom" ? std::string(custom_prefix) + read_attributes(json)["op_type"] : op;
   }
 
-  /// One error lists all that are missing.
+  /// One error lists those that are missing.
   void check_operators(const Json& nodes) const {
+    constexpr size_t most_listed = 100;
     std::set<std::string> seen;
     std::string missing;
     for (const Json& node : nodes) {
-      if (!node.is_object() || !node.contains("op") || !node["op"].is_string()) continue;
+      if (!names_operator(node)) continue;
       const std::string op = operator_name(node);
       if (op == "null" || registry_->find(op) != nullptr || !seen.insert(op).second) continue;
       missing += fmt::format("{}unknown operator \"{}\" at node \"{}\"{}", missing.empty() ? "" : "\n", op,
                              text_member(node, "name"), suggest(op, registry_->names()));
+      if (seen.size() == most_listed) break;
     }
     require(missing.empty(), "{}", missing);
+  }
+
+  /// A few bytes of an attribute can ask for a million inputs or outputs, and each costs about what a node does.
+  void check_port_counts(const Json& nodes) const {
+    std::map<const Operator*, std::vector<Field>> counters;
+    double unlisted = 0;
+    for (const Json& node : nodes) {
+      const Operator* op = names_operator(node) ? registry_->find(text_member(node, "op")) : nullptr;
+      if (op == nullptr) continue;
+      const auto [fields, is_new] = counters.try_emplace(op);
+      if (is_new) {
+        std::ranges::copy_if(fields_of(*op), std::back_inserter(fields->second),
+                             [](const Field& field) { return field.high == Fields::most_ports; });
+      }
+      for (const Field& field : fields->second) {
+        const double count = std::strtod(read_attributes(node)[std::string(field.name)].c_str(), nullptr);
+        const auto listed = static_cast<double>(node.contains("inputs") ? node["inputs"].size() : 0);
+        if (count > listed && count <= field.high) unlisted += count - listed;
+      }
+    }
+    require(unlisted <= most_json_items, "its attributes ask for {} inputs and outputs, and the limit is {}", unlisted,
+            most_json_items);
   }
 
   std::vector<Symbol> read_entries(const Json& entries) const {

@@ -25,6 +25,14 @@ void on_message(j_common_ptr decoder, int level) {
   if (level < 0 && !harmless) on_error(decoder);
 }
 
+/// A scan of a few bytes costs a pass over the whole image. Encoders write about ten.
+void on_progress(j_common_ptr decoder) {
+  constexpr int most_scans = 100;
+  if (reinterpret_cast<j_decompress_ptr>(decoder)->input_scan_number > most_scans) {
+    static_cast<DecoderErrors*>(decoder->client_data)->raise("it has more than 100 scans, which is the limit");
+  }
+}
+
 /// Adobe's programs store inks inverted, 255 for none, and everyone else follows them.
 Tensor rgb_of_cmyk(const Tensor& image) {
   Tensor rgb = blank_image(image.shape()[0], image.shape()[1], 3);
@@ -44,6 +52,7 @@ bool is_jpeg(std::string_view bytes) { return bytes.starts_with("\xFF\xD8\xFF");
 Tensor read_jpeg(std::string_view bytes) {
   DecoderErrors errors;
   jpeg_error_mgr handlers{};
+  jpeg_progress_mgr progress{.progress_monitor = on_progress};
   jpeg_decompress_struct decoder{.err = jpeg_std_error(&handlers), .client_data = &errors};
   handlers.error_exit = on_error;
   handlers.emit_message = on_message;
@@ -51,6 +60,7 @@ Tensor read_jpeg(std::string_view bytes) {
                                                                                           jpeg_destroy_decompress);
   errors.guard([&] {
     jpeg_create_decompress(&decoder);
+    decoder.progress = &progress;
     jpeg_mem_src(&decoder, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
     jpeg_read_header(&decoder, TRUE);
   });

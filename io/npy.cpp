@@ -32,7 +32,10 @@ class Header {
     const auto major = file.read<uint8_t>();
     const auto minor = file.read<uint8_t>();
     require(1 <= major && major <= 3, "version {}.{} of the npy format is unknown", major, minor);
-    for (const char letter : file.take(major == 1 ? file.read<uint16_t>() : file.read<uint32_t>())) {
+    const std::string_view text = file.take(major == 1 ? file.read<uint16_t>() : file.read<uint32_t>());
+    // Only records of many fields need the longer headers of version 2.
+    require(text.size() <= UINT16_MAX, "the npy header has {} bytes, and the limit is {}", text.size(), UINT16_MAX);
+    for (const char letter : text) {
       if (letter != ' ') text_ += letter == '"' ? '\'' : letter;
     }
   }

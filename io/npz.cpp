@@ -1,6 +1,5 @@
 #include "symgraph/io/npz.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "symgraph/io/npy.hpp"
@@ -20,41 +19,43 @@ struct SparseArray {
 };
 
 /// Removes the parts of a sparse array from `arrays`, and returns its dense form.
-Tensor assemble(const SparseArray& sparse, NamedTensors& arrays) {
+Tensor assemble(const SparseArray& sparse, TensorMap& arrays, Allowance& allowance) {
   const auto take = [&](std::string_view part) {
-    const auto found = std::ranges::find(arrays, fmt::format("{}/{}", sparse.name, part), &NamedTensor::name);
-    require(found != arrays.end(), "its part \"{}\" is missing", part);
-    Tensor tensor = std::move(found->tensor);
-    arrays.erase(found);
-    return tensor;
+    auto found = arrays.extract(fmt::format("{}/{}", sparse.name, part));
+    require(!found.empty(), "its part \"{}\" is missing", part);
+    return std::move(found.mapped());
   };
   require(sparse.format == "csr" || sparse.format == "row_sparse", "the sparse format \"{}\" is not supported",
           sparse.format);
-  const Shape shape = take("shape").to_vector<int64_t>();
+  const Tensor extents = take("shape");
+  require(!is_floating(extents.dtype()) && extents.elements() <= max_rank, "its shape cannot be {}", extents.type());
+  const Shape shape = extents.to_vector<int64_t>();
   const Tensor values = take("data");
   const Tensor indices = take("indices");
-  return sparse.format == "csr" ? dense_from_csr(shape, values, take("indptr"), indices)
-                                : dense_from_rows(shape, values, indices);
+  return sparse.format == "csr" ? dense_from_csr(shape, values, take("indptr"), indices, allowance)
+                                : dense_from_rows(shape, values, indices, allowance);
 }
 
 }  // namespace
 
-NamedTensors read_npz(std::string_view bytes) {
-  NamedTensors arrays;
+NamedTensors read_npz(std::string_view bytes, Allowance& allowance) {
+  TensorMap members;
   std::vector<SparseArray> sparse_arrays;
-  for_each_zip_member(bytes, [&](std::string name, std::string_view contents) {
+  for_each_zip_member(bytes, allowance, [&](std::string name, std::string_view contents) {
     require(!name.ends_with("data.pkl"), "this is a PyTorch checkpoint; save its tensors as safetensors or npz");
     if (name.ends_with(extension)) name.resize(name.size() - extension.size());
     if (const auto format = name.ends_with(format_part) ? read_npy_text(contents) : std::nullopt) {
       sparse_arrays.push_back({name.substr(0, name.size() - format_part.size()), *format});
     } else {
-      arrays.push_back({std::move(name), read_npy(contents)});
+      require(members.emplace(name, read_npy(contents)).second, "two arrays are called \"{}\"", name);
     }
   });
+  NamedTensors arrays;
   for (const SparseArray& sparse : sparse_arrays) {
-    Tensor dense = within("array", sparse.name, [&] { return assemble(sparse, arrays); });
+    Tensor dense = within("array", sparse.name, [&] { return assemble(sparse, members, allowance); });
     arrays.push_back({sparse.name, std::move(dense)});
   }
+  for (const auto& [name, tensor] : members) arrays.push_back({name, tensor});
   return arrays;
 }
 

@@ -67,7 +67,7 @@ Tensor read_dense(ByteReader& file, const Shape& shape, uint32_t version) {
   return holds_nothing ? Tensor() : read_elements(file, read_device_and_type(file), shape);
 }
 
-Tensor read_sparse(ByteReader& file, int32_t storage) {
+Tensor read_sparse(ByteReader& file, int32_t storage, Allowance& allowance) {
   require(storage == row_sparse_storage || storage == csr_storage, "the storage kind {} is unknown", storage);
   const Shape stored_shape = read_shape(file);
   const Shape shape = read_shape(file);
@@ -83,16 +83,16 @@ Tensor read_sparse(ByteReader& file, int32_t storage) {
 
   const Tensor values = read_elements(file, type, stored_shape);
   const Tensor rows = read_elements(file, indices[0].type, indices[0].shape);
-  if (storage == row_sparse_storage) return dense_from_rows(shape, values, rows);
-  return dense_from_csr(shape, values, rows, read_elements(file, indices[1].type, indices[1].shape));
+  if (storage == row_sparse_storage) return dense_from_rows(shape, values, rows, allowance);
+  return dense_from_csr(shape, values, rows, read_elements(file, indices[1].type, indices[1].shape), allowance);
 }
 
-Tensor read_array(ByteReader& file) {
+Tensor read_array(ByteReader& file, Allowance& allowance) {
   const auto version = file.read<uint32_t>();
   if (version < v1_magic) return read_dense(file, read_extents<uint32_t>(file, version), version);
   require(version <= v3_magic, "the array version {:#x} is unknown", version);
   const int32_t storage = version == v1_magic ? dense_storage : file.read<int32_t>();
-  if (storage != dense_storage && storage != undefined_storage) return read_sparse(file, storage);
+  if (storage != dense_storage && storage != undefined_storage) return read_sparse(file, storage, allowance);
   return read_dense(file, read_shape(file), version);
 }
 
@@ -116,16 +116,17 @@ bool is_params(std::string_view bytes) {
   return bytes.size() >= sizeof list_magic && ByteReader(bytes).read<uint64_t>() == list_magic;
 }
 
-NamedTensors read_params(std::string_view bytes) {
+NamedTensors read_params(std::string_view bytes, Allowance& allowance) {
   ByteReader file(bytes);
   file.take(2 * sizeof(uint64_t));  // The magic number, and a reserved one.
   const auto count = file.read<uint64_t>();
   require(count <= file.remaining() / sizeof(uint32_t), "the file is cut short or damaged: it cannot hold {} arrays",
           count);
+  Allowance::check_array_count(count);
   NamedTensors arrays;
   for (uint64_t i = 0; i < count; ++i) {
     try {
-      arrays.push_back({default_array_name(i), read_array(file)});
+      arrays.push_back({default_array_name(i), read_array(file, allowance)});
     } catch (const Error& error) {
       fail("array {} of {}: {}", i + 1, count, error.what());
     }

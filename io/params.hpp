@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "symgraph/io/allowance.hpp"
 #include "symgraph/io/file.hpp"
 #include "symgraph/io/stored_array.hpp"
 
@@ -10,7 +11,7 @@ namespace symgraph {
 bool is_params(std::string_view bytes);
 
 /// Reads the list of arrays that MXNet wrote before 2.0. Entries that hold no array are left out.
-NamedTensors read_params(std::string_view bytes);
+NamedTensors read_params(std::string_view bytes, Allowance& allowance);
 void write_params(OutputFile& file, const TensorMap& tensors);
 
 }  // namespace symgraph

@@ -44,6 +44,8 @@ Tensor read_png(std::string_view bytes) {
     decoder.info = png_create_info_struct(decoder.png);
     if (decoder.info == nullptr) errors.raise("libpng could not start");
     png_set_read_fn(decoder.png, &bytes, take_bytes);
+    // Texts and profiles hold no pixels, and a thousand of them may each inflate to megabytes.
+    png_set_keep_unknown_chunks(decoder.png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
     png_read_info(decoder.png, decoder.info);
     png_set_expand(decoder.png);
     png_set_scale_16(decoder.png);

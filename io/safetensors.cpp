@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "symgraph/engine/memory.hpp"
+#include "symgraph/graph/json_limits.hpp"
 
 namespace symgraph {
 namespace {
@@ -92,7 +93,9 @@ bool is_safetensors(std::string_view bytes) {
 
 NamedTensors read_safetensors(std::string_view bytes) {
   ByteReader file(bytes);
-  const Json header = Json::parse(file.take(file.read<uint64_t>()), nullptr, /*allow_exceptions=*/false);
+  const std::string_view text = file.take(file.read<uint64_t>());
+  check_json_limits(text, "arrays", 1);
+  const Json header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   require(header.is_object(), "the safetensors header is not valid JSON");
   const std::string_view data = file.take(file.remaining());
   size_t unclaimed = data.size();

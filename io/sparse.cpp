@@ -24,20 +24,21 @@ Tensor scatter(const Shape& shape, const Tensor& values, const std::vector<int64
   Tensor dense = Tensor::zeros(shape, values.dtype());
   auto* to = static_cast<char*>(dense.mutable_data());
   if (values.elements() == 0) return dense;
-  const auto* from = static_cast<const char*>(values.data());
-  const size_t block = values.bytes() / positions.size();
-  for (size_t i = 0; i < positions.size(); ++i) std::memcpy(to + positions[i] * block, from + i * block, block);
-
   std::vector<int64_t> sorted = positions;
   std::ranges::sort(sorted);
   require(std::ranges::adjacent_find(sorted) == sorted.end(), "a sparse array gives one position twice");
+
+  const auto* from = static_cast<const char*>(values.data());
+  const size_t block = values.bytes() / positions.size();
+  for (size_t i = 0; i < positions.size(); ++i) std::memcpy(to + positions[i] * block, from + i * block, block);
   return dense;
 }
 
 }  // namespace
 
-Tensor dense_from_rows(const Shape& shape, const Tensor& values, const Tensor& rows) {
+Tensor dense_from_rows(const Shape& shape, const Tensor& values, const Tensor& rows, Allowance& allowance) {
   require(!shape.empty() && shape.complete(), "a row-sparse array cannot have the shape {}", shape);
+  allowance.inflate(TensorType{shape, values.dtype()}.bytes());
   Shape stored = shape;
   stored[0] = rows.elements();
   require(values.elements() == stored.elements(), "{} rows of a sparse array of shape {} cannot have the shape {}",
@@ -45,8 +46,10 @@ Tensor dense_from_rows(const Shape& shape, const Tensor& values, const Tensor& r
   return scatter(shape, values, read_indices(rows, shape[0] - 1));
 }
 
-Tensor dense_from_csr(const Shape& shape, const Tensor& values, const Tensor& row_starts, const Tensor& columns) {
+Tensor dense_from_csr(const Shape& shape, const Tensor& values, const Tensor& row_starts, const Tensor& columns,
+                      Allowance& allowance) {
   require(shape.rank() == 2 && shape.complete(), "a CSR array cannot have the shape {}", shape);
+  allowance.inflate(TensorType{shape, values.dtype()}.bytes());
   require(columns.elements() == values.elements(), "a CSR array has {} values but {} columns", values.elements(),
           columns.elements());
   // MXNet stores no row starts for a matrix of zeros.

@@ -36,7 +36,7 @@ struct NamedTensor {
   std::string name;
   Tensor tensor;
 };
-/// A file's arrays in its own order; names may repeat.
+/// A file's arrays; names may repeat.
 using NamedTensors = std::vector<NamedTensor>;
 
 /// NumPy's name for an array that was given none.

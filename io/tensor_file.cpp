@@ -32,11 +32,11 @@ constexpr std::string_view auxiliary_prefix = "aux:";
   fail("this is not a .params, npz, npy, safetensors or IDX file");
 }
 
-NamedTensors read_uncompressed(std::string_view bytes) {
+NamedTensors read_uncompressed(std::string_view bytes, Allowance& allowance) {
   // First, because its leading length can equal another format's magic number.
   if (is_safetensors(bytes)) return read_safetensors(bytes);
-  if (is_params(bytes)) return read_params(bytes);
-  if (is_zip(bytes)) return read_npz(bytes);
+  if (is_params(bytes)) return read_params(bytes, allowance);
+  if (is_zip(bytes)) return read_npz(bytes, allowance);
   if (is_npy(bytes)) return {{default_array_name(0), read_npy(bytes)}};
   if (is_idx(bytes)) return {{default_array_name(0), read_idx(bytes)}};
   refuse(bytes);
@@ -70,8 +70,10 @@ Writer writer_for(const std::string& path) {
 
 TensorMap tensors_from_bytes(std::string_view bytes, const LoadOptions& options) {
   const bool compressed = is_gzip(bytes) && !is_safetensors(bytes);
+  Allowance allowance(bytes.size());
+  const Tensor unpacked = compressed ? gunzip(bytes) : Tensor();
   TensorMap tensors;
-  for (NamedTensor& array : compressed ? read_uncompressed(gunzip(bytes)) : read_uncompressed(bytes)) {
+  for (NamedTensor& array : read_uncompressed(compressed ? bytes_of(unpacked) : bytes, allowance)) {
     const std::string name = options.keep_prefixes ? array.name : without_prefix(array.name);
     require(tensors.emplace(name, std::move(array.tensor)).second, "two arrays are called \"{}\"", name);
   }

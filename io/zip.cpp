@@ -6,8 +6,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "symgraph/io/bytes.hpp"
-#include "symgraph/io/gzip.hpp"
+#include "symgraph/io/stored_array.hpp"
 
 namespace symgraph {
 namespace {
@@ -17,6 +16,9 @@ constexpr std::string_view directory_signature = "PK\1\2";
 constexpr std::string_view end_signature = "PK\5\6";
 constexpr std::string_view end64_signature = "PK\6\6";
 constexpr std::string_view locator64_signature = "PK\6\7";
+
+/// No deflate stream expands by more than this, so a larger claim is false.
+constexpr size_t deflate_best_ratio = 1032;
 
 constexpr uint16_t zip64_version = 45;
 /// In place of a size or an offset: the value is in a zip64 field.
@@ -45,23 +47,35 @@ class ZipReader {
     return name;
   }
 
-  /// A view of the archive itself unless the member is compressed. It lasts until the next call.
-  std::string_view contents(mz_uint index) {
-    mz_zip_archive_file_stat member;
-    check(mz_zip_reader_file_stat(&zip_, index, &member));
+  /// Checks what the directory says of a member, and sets its size aside.
+  void admit(mz_uint index, Allowance& allowance) {
+    const mz_zip_archive_file_stat member = entry(index);
     require(member.m_is_supported, "it is encrypted, or compressed with another method than deflate");
     // Members that overlap could make a small file unpack to any size.
     require(member.m_comp_size <= archive_.size() - claimed_ &&
                 member.m_uncomp_size / deflate_best_ratio <= member.m_comp_size,
             "the archive is damaged: it is too small for a member of {} bytes", member.m_uncomp_size);
     claimed_ += member.m_comp_size;
+    if (member.m_method != 0) allowance.inflate(member.m_uncomp_size);
+  }
+
+  /// A view of the archive itself unless the member is compressed. It lasts until the next call.
+  std::string_view contents(mz_uint index) {
+    const mz_zip_archive_file_stat member = entry(index);
     if (member.m_method == 0) return stored_contents(member);
-    inflated_.resize(member.m_uncomp_size);
-    check(mz_zip_reader_extract_to_mem(&zip_, index, inflated_.data(), inflated_.size(), 0));
-    return inflated_;
+    // A tensor's pages cost nothing until they are written, so neither does a false size.
+    inflated_ = Tensor::zeros({static_cast<int64_t>(member.m_uncomp_size)}, DType::uint8);
+    check(mz_zip_reader_extract_to_mem(&zip_, index, inflated_.mutable_data(), inflated_.bytes(), 0));
+    return bytes_of(inflated_);
   }
 
  private:
+  mz_zip_archive_file_stat entry(mz_uint index) {
+    mz_zip_archive_file_stat member;
+    check(mz_zip_reader_file_stat(&zip_, index, &member));
+    return member;
+  }
+
   std::string_view stored_contents(const mz_zip_archive_file_stat& member) const {
     constexpr size_t fields_before_lengths = 22;
     ByteReader file(archive_);
@@ -83,7 +97,7 @@ class ZipReader {
 
   std::string_view archive_;
   mz_zip_archive zip_{};
-  std::string inflated_;
+  Tensor inflated_;
   uint64_t claimed_ = 0;
 };
 
@@ -118,13 +132,18 @@ std::string zip64_field(std::initializer_list<uint64_t> values) {
 
 bool is_zip(std::string_view bytes) { return bytes.starts_with(member_signature) || bytes.starts_with(end_signature); }
 
-void for_each_zip_member(std::string_view archive,
+void for_each_zip_member(std::string_view archive, Allowance& allowance,
                          const std::function<void(const std::string& name, std::string_view contents)>& visit) {
   ZipReader zip(archive);
-  for (mz_uint index = 0; index < zip.size(); ++index) {
-    const std::string name = zip.name(index);
-    if (!name.ends_with('/')) within("member", name, [&] { visit(name, zip.contents(index)); });
-  }
+  Allowance::check_array_count(zip.size());
+  const auto for_each_file = [&](const auto& work) {
+    for (mz_uint index = 0; index < zip.size(); ++index) {
+      const std::string name = zip.name(index);
+      if (!name.ends_with('/')) within("member", name, [&] { work(index, name); });
+    }
+  };
+  for_each_file([&](mz_uint index, const std::string& /*name*/) { zip.admit(index, allowance); });
+  for_each_file([&](mz_uint index, const std::string& name) { visit(name, zip.contents(index)); });
 }
 
 void ZipWriter::add(std::string_view name, std::initializer_list<std::string_view> pieces) {

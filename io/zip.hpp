@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "symgraph/io/allowance.hpp"
 #include "symgraph/io/file.hpp"
 
 namespace symgraph {
@@ -13,7 +14,7 @@ namespace symgraph {
 bool is_zip(std::string_view bytes);
 
 /// Calls `visit` with the name and the checked contents of each file in an archive.
-void for_each_zip_member(std::string_view archive,
+void for_each_zip_member(std::string_view archive, Allowance& allowance,
                          const std::function<void(const std::string& name, std::string_view contents)>& visit);
 
 /// Writes an uncompressed zip64 archive. miniz's writer will not do: it refuses names that begin with a slash, and

@@ -34,7 +34,10 @@ const Tensor& entry(const TensorMap& file, const std::string& name) {
 int64_t number_at(const TensorMap& file, const std::string& name) {
   const Tensor& number = entry(file, name);
   require(number.type() == TensorType{{}, DType::int64}, "\"{}\" is {}, not an int64 scalar", name, number.type());
-  return number.values<int64_t>()[0];
+  const int64_t value = number.values<int64_t>()[0];
+  // Training counts on from it.
+  require(0 <= value && value < int64_t{1} << 53, "\"{}\" cannot be {}", name, value);
+  return value;
 }
 
 /// The entries whose names start with `prefix`, without it.

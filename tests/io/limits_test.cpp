@@ -1,0 +1,136 @@
+// Small files that ask for much. Each is refused on what it says, before that much is allocated.
+
+#include <libdeflate.h>
+
+#include <symgraph/symgraph.hpp>
+
+#include "symgraph/io/image_file.hpp"
+#include "tests/images.hpp"
+#include "tests/io/file_bytes.hpp"
+#include "tests/support/check.hpp"
+
+namespace symgraph::testing {
+using ::testing::error_of;
+}  // namespace symgraph::testing
+
+namespace symgraph::testing::files {
+namespace {
+
+std::string repeated(std::string_view piece, size_t times) {
+  std::string text;
+  for (size_t i = 0; i < times; ++i) text += piece;
+  return text;
+}
+
+std::string graph_of(const std::string& nodes) {
+  return R"({"nodes": [{"op": "null", "name": "x"})" + nodes + R"(], "heads": [[0, 0]]})";
+}
+
+std::string gzipped(const std::string& bytes) {
+  const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> compressor(
+      libdeflate_alloc_compressor(1), libdeflate_free_compressor);
+  std::string out(bytes.size() + 1024, '\0');
+  out.resize(libdeflate_gzip_compress(compressor.get(), bytes.data(), bytes.size(), out.data(), out.size()));
+  return out;
+}
+
+TEST_CASE("JSON has limits on nesting, nodes and values", "[io][limits]") {
+  const auto nested = [](size_t depth) { return repeated("[", depth) + repeated("]", depth); };
+  const auto with_note = [](const std::string& note) { return graph_of("").insert(1, R"("note": )" + note + ","); };
+  CHECK(from_json(with_note(nested(63))).name() == "x");
+  CHECK_REFUSES("nested more than 64 deep", from_json(with_note(nested(64))));
+  CHECK(from_json(with_note(R"("\")" + repeated("[", 100) + R"(\\")")).name() == "x");
+  CHECK_REFUSES("more than 1000000 nodes", from_json(graph_of(repeated(",{}", 1'000'000))));
+  CHECK_REFUSES("more than 32000000 values", from_json(with_note("[0" + repeated(repeated(",0", 8000), 4000) + "]")));
+
+  const auto safetensors = [](const std::string& header) { return pack({header.size()}) + header; };
+  check_refused(safetensors(R"({"__metadata__": )" + nested(64) + "}"), "nested more than 64 deep");
+  check_refused(safetensors(R"({"":{})" + repeated(R"(,"":{})", 1'000'000) + "}"), "more than 1000000 arrays");
+}
+
+TEST_CASE("attributes cannot ask for outputs without end", "[io][limits]") {
+  const std::string split = R"(,{"op": "split", "name": "s", "attrs": {"num_outputs": "600001"}, "inputs": [[0, 0]]})";
+  CHECK_REFUSES("ask for 1200000 inputs and outputs", from_json(graph_of(split + split)));
+}
+
+TEST_CASE("a file has at most a million arrays, and an npy header 64 KiB", "[io][limits]") {
+  check_refused(pack<uint64_t>({0x112, 0, 1'000'001}) + std::string(4'000'012, '\0'), "1000001 arrays");
+  check_refused("\x93NUMPY" + pack<uint8_t>({2, 0}) + pack({65536}) + std::string(65536, ' '), "65536 bytes");
+}
+
+TEST_CASE("sparse arrays and deflated members share a limit", "[io][limits]") {
+  const auto shape = [](int64_t rows) { return pack({1}) + pack({rows}); };
+  const std::string no_rows_of_3_gib =
+      pack<uint32_t>({0xF993FAC9, 1}) + shape(0) + shape(3L << 30) + pack({1, 0, 3, 6}) + shape(0);
+  const auto params = [&](uint64_t count) {
+    return pack<uint64_t>({0x112, 0, count}) + repeated(no_rows_of_3_gib, count) + pack({0L});
+  };
+  CHECK(only(params(1)).bytes() == size_t{3} << 30);
+  check_refused(params(2), "array 2 of 2: 3221225472 more bytes would unpack it past the limit");
+
+  // The directory alone is read: the members' data is no deflate stream.
+  constexpr uint32_t packed = 3 << 20;
+  const std::string entry = "PK\1\2" + pack<uint16_t>({20, 20, 0, 8, 0, 0x21}) + pack<uint32_t>({0, packed, 3U << 30}) +
+                            pack<uint16_t>({1, 0, 0, 0, 0}) + pack({0, 0}) + "a";
+  const std::string body = "PK\3\4" + std::string(size_t{2} * packed, '\0');
+  check_refused(body + entry + entry + "PK\5\6" + pack<uint16_t>({0, 0, 2, 2}) +
+                    pack({static_cast<uint32_t>(2 * entry.size()), static_cast<uint32_t>(body.size())}) +
+                    pack<uint16_t>({0}),
+                "past the limit");
+}
+
+TEST_CASE("past 128 MiB a gzip file may inflate a hundredfold", "[io][limits]") {
+  constexpr size_t mebibyte = 1 << 20;
+  const std::string header = from_hex("0000080108200000");  // 130 MiB of bytes.
+  check_refused(gzipped(header + std::string(130 * mebibyte, '\0')), "gunzip it first");
+  std::string block(mebibyte, '\0');
+  check_refused(gzipped(header) + repeated(gzipped(block), 130), "gunzip it first");
+
+  for (uint32_t state = 1; char& byte : std::span(block).last(mebibyte / 64)) {
+    byte = static_cast<char>((state = state * 1664525 + 1013904223) >> 24);
+  }
+  const Tensor bytes = only(gzipped(header) + repeated(gzipped(block), 130));
+  CHECK(std::string_view(static_cast<const char*>(bytes.data()), bytes.bytes()).substr(129 * mebibyte) == block);
+}
+
+TEST_CASE("a JPEG has at most 100 scans", "[io][limits]") {
+  std::string file = jpeg_of(Tensor::zeros({8, 8, 1}, DType::uint8), true);
+  const size_t first = file.find("\xFF\xDA");
+  // The first scan again, made a full one so that it may repeat.
+  std::string scan = file.substr(first, file.find("\xFF\xC4", first) - first);
+  scan[9] = 0;
+  const TemporaryFolder folder;
+  const auto with_scans = [&](size_t count) {
+    write_file(folder / "image", file.substr(0, first) + repeated(scan, count) + "\xFF\xD9");
+    return load_image(folder / "image");
+  };
+  CHECK(with_scans(100).shape() == Shape{8, 8, 3});
+  CHECK_REFUSES("more than 100 scans", with_scans(101));
+}
+
+TEST_CASE("shapes and unrolled steps have limits", "[limits]") {
+  const Symbol x = variable("x");
+  CHECK(infer(x, {.shapes = {{"x", {1L << 24, 1L << 24}}}}).outputs.size() == 1);
+  CHECK_REFUSES("the limit is 2^48 elements", infer(x, {.shapes = {{"x", {1L << 24, 0, 1L << 25}}}}));
+  CHECK_REFUSES("(4611686018427387904,) is too large", infer(tile(x, {1L << 61}), {.shapes = {{"x", {2}}}}));
+  CHECK_REFUSES("too many to unroll",
+                symgraph::bind(rnn(x, {.state_size = 1, .num_layers = 1000}), {.inputs = {{"x", {1000, 1, 1}}}}));
+}
+
+TEST_CASE("what does not fit in memory is an error that gives the size", "[limits]") {
+  const Symbol x = variable("x");
+  CHECK_REFUSES("4398046511104 bytes (4096.0 GiB)",
+                symgraph::bind(x + variable("w", {.shape = Shape{1L << 40}}), {.inputs = {{"x", {1L << 40}}}}));
+  CHECK_REFUSES("4096.0 GiB", symgraph::bind(sum(cumsum(x)), {.inputs = {{"x", {1L << 40}}}}));
+
+  // Pages that are never written cost nothing, so the system itself would hand out any number of these.
+  std::vector<Tensor> held;
+  CHECK_REFUSES("1073741824 bytes (1.0 GiB)", [&] {
+    while (held.size() < 1 << 14) held.push_back(Tensor::zeros({1L << 30}, DType::uint8));
+  }());
+  held.pop_back();
+  CHECK(Tensor::zeros({1L << 30}, DType::uint8).defined());
+}
+
+}  // namespace
+}  // namespace symgraph::testing::files
