@@ -23,6 +23,7 @@ class FeedForward:
         self,
         symbol: Symbol,
         ctx: Context | list[Context] | None = None,
+        *,
         numpy_batch_size: int = 128,
         arg_params: Parameters | None = None,
         aux_params: Parameters | None = None,

@@ -63,6 +63,8 @@ class Module(BaseModule):
         self.for_training = self.inputs_need_grad = False
         self._arg_params: Parameters = {}
         self._aux_params: Parameters = {}
+        self.data_shapes: list[DataDesc] = []
+        self.label_shapes: list[DataDesc] | None = None
         self._outputs: list[NDArray] = []
         self._saved_states: str | None = None
 
@@ -148,6 +150,11 @@ class Module(BaseModule):
         self.data_shapes, self.label_shapes = _described(data_shapes), _described(label_shapes) or None
         self._data_order = [each.name for each in self.data_shapes]
         self._label_order = [each.name for each in self.label_shapes or ()]
+
+    @property
+    def _label_shapes(self) -> list[DataDesc] | None:
+        """Private in MXNet too, but its tutorial on prediction passes it to `bind`."""
+        return self.label_shapes
 
     @property
     def output_names(self) -> list[str]:

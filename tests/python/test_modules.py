@@ -32,7 +32,7 @@ def detector(tmp_path):
 def test_each_way_to_predict_follows_the_image_size(detector):
     symbol, arguments, states = mx.model.load_checkpoint(detector, 1)
     module = mx.mod.Module(symbol, label_names=None)
-    module.bind([("data", (1, 3, 8, 8))], for_training=False)
+    module.bind([("data", (1, 3, 8, 8))], module._label_shapes, for_training=False)
     module.set_params(arguments, states)
     block = mx.gluon.SymbolBlock.imports(f"{detector}-symbol.json", "data", f"{detector}-0001.params")
     old = mx.model.FeedForward.load(detector, 1, numpy_batch_size=2)
