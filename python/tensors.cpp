@@ -53,9 +53,9 @@ Tensor copy_of(const nb::ndarray<nb::ro, nb::c_contig>& array) {
   return Tensor::borrow(array.data(), type.shape, type.dtype, device).clone();
 }
 
-const Tensor& on_host(const Tensor& tensor) {
+nb::ndarray<nb::numpy> numpy_view(const Tensor& tensor, const void* memory) {
   if (tensor.device() != cpu()) throw Error("NumPy cannot see a tensor on " + to_string(tensor.device()));
-  return tensor;
+  return view_of<nb::numpy>(tensor, memory);
 }
 
 }  // namespace
@@ -85,10 +85,10 @@ void bind_tensors(nb::module_& module) {
       .def("copy_from", &Tensor::copy_from, "source"_a)
       .def("fill", &Tensor::fill, "value"_a)
       .def(
-          "reading", [](const Tensor& tensor) { return view_of<nb::numpy>(tensor, on_host(tensor).data()); },
+          "reading", [](const Tensor& tensor) { return numpy_view(tensor, tensor.data()); },
           "A NumPy view that must not be written.")
       .def(
-          "writing", [](const Tensor& tensor) { return view_of<nb::numpy>(tensor, on_host(tensor).mutable_data()); },
+          "writing", [](const Tensor& tensor) { return numpy_view(tensor, tensor.mutable_data()); },
           "A NumPy view to write at once.")
       .def(
           "exposed", [](const Tensor& tensor) { return view_of<nb::array_api>(tensor, tensor.expose()); },

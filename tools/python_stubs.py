@@ -1,6 +1,7 @@
 """Writes the stubs of the Python package's compiled module and of its generated operator functions."""
 
 import argparse
+import ast
 import importlib
 import keyword
 import sys
@@ -32,9 +33,9 @@ def annotation(described: str) -> str:
 def signature(name: str, operator: Any, kind: str) -> str:  # noqa: ANN401
     """Inputs that only some attributes call for, such as a sequence's lengths, are among the further keywords."""
     info = operator.info
-    parameters = (
-        [f"*data: {kind}"] if operator.is_variadic else [f"{port}: {kind} | None = ..." for port in info.inputs]
-    )
+    parameters = [f"{port}: {kind} | None = ..." for port in info.inputs]
+    if operator.is_variadic or "..." in info.inputs:
+        parameters = [f"*data: {kind}"]
     parameters += [
         f"{each.name}: {annotation(each.type)} = ..."
         for each in info.attributes
@@ -57,6 +58,7 @@ def main() -> None:
         )
         for submodule in SUBMODULES:
             functions = "\n".join(signature(name, each, kind) for name, each in operators.members(submodule))
+            ast.parse(functions)
             (folder / "symgraph" / package / f"{submodule}.pyi").write_text(header + functions)
 
     core = importlib.import_module("symgraph._core")
