@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "symgraph/engine/cpu/array_ops.hpp"
 #include "symgraph/engine/cpu/cpu_backend.hpp"
@@ -22,16 +24,21 @@ void softmax_rows(const float* data, float* result, int64_t rows, int64_t column
     ops.fold.at(static_cast<size_t>(primitive))(row, columns, &value);
     return value;
   };
+  // Both bounds matter only to a row of -inf, which is to give zeros. Any other row sums to 1 at least.
+  const auto greatest_of = [&](const float* row) {
+    return std::max(fold(Primitive::maximum, row), std::numeric_limits<float>::lowest());
+  };
+  const auto total_of = [&](const float* row) { return std::max(fold(Primitive::add, row), 1.0F); };
   for (int64_t first = 0; first < rows * columns; first += columns) {
-    const float greatest = fold(Primitive::maximum, data + first);
+    const float greatest = greatest_of(data + first);
 #pragma omp simd
     for (int64_t i = first; i < first + columns; ++i) result[i] = data[i] - greatest;
   }
   ops.apply[static_cast<size_t>(Primitive::exp)](result, nullptr, nullptr, result, rows * columns);
   for (int64_t first = 0; first < rows * columns; first += columns) {
-    const float total = fold(Primitive::add, result + first);
+    const float total = total_of(result + first);
     if (logarithm) {
-      const float greatest = fold(Primitive::maximum, data + first);
+      const float greatest = greatest_of(data + first);
       const float offset = std::log(total);
 #pragma omp simd
       for (int64_t i = first; i < first + columns; ++i) result[i] = data[i] - greatest - offset;

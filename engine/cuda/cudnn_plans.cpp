@@ -1,3 +1,5 @@
+#include <limits>
+
 #include "symgraph/engine/cuda/cuda_backend.hpp"
 #include "symgraph/engine/cuda/cudnn_graph.hpp"
 
@@ -129,9 +131,11 @@ std::optional<View> CudaBackend::softmax(Program& program, const View& data, boo
                             &one, rows.get(), call.operands[0], &zero, rows.get(), call.operands[1]),
         "compute softmax");
   };
-  View result = program.allocate(data.dtype, data.shape);
+  const View result = program.allocate(data.dtype, data.shape);
   program.launch({"softmax cudnn", run}, {aligned(program, data)}, {result});
-  return result;
+  // cuDNN makes NaN of a row that is all -inf.
+  constexpr double absent = -std::numeric_limits<double>::infinity();
+  return program.map(math::select(Expr(data) == absent, logarithm ? absent : 0, result), data.dtype);
 }
 
 }  // namespace symgraph::cuda

@@ -1,3 +1,4 @@
+#include <cfloat>
 #include <limits>
 
 #include "symgraph/ops/builtin.hpp"
@@ -29,9 +30,11 @@ struct PlainSoftmax : core::SameType<floating> {
   }
   Symbol expand(const Expansion& e) const {
     const Symbol x = widen(e.input());
-    const Symbol shifted = x - core::reduce(Reduction::max, x, {axis()});
+    // Both bounds matter only to a row of -inf, which is to give zeros. Any other row sums to 1 at least.
+    const double lowest = x.dtype() == DType::float64 ? -DBL_MAX : -FLT_MAX;
+    const Symbol shifted = x - maximum(core::reduce(Reduction::max, x, {axis()}), lowest);
     const Symbol powers = exp(shifted);
-    const Symbol total = sum_over(powers, {axis()});
+    const Symbol total = maximum(sum_over(powers, {axis()}), 1);
     return as(e.input().dtype(), logarithm ? shifted - log(total) : powers / total);
   }
   void gradient(Backward& g) const {

@@ -199,6 +199,9 @@ const SampleFamily softmax("softmax", [](Samples& s) {
           [](A x) { return softmax_along(x[0], 1, 2); });
   s.check([](In x) { return sg::log_softmax(x[0], {.axis = 0}); }, {random({5, 2})},
           [](A x) { return map(softmax_along(x[0], 0), [](double p) { return std::log(p); }); });
+  s.exact(op("softmax"), {tensor({2, 2}, {-INFINITY, -INFINITY, 3, 3})}, {{{2, 2}, {0, 0, 0.5, 0.5}}})
+      .values_only()
+      .unlike_mxnet("it gives NaN for a row of -inf");
   s.exact([](In x) { return sg::softmax(x[0]); }, {tensor({3}, {1024, 1024, -INFINITY})}, {{{3}, {0.5, 0.5, 0}}})
       .values_only();
   s.check([](In x) { return sg::softmin(x[0], {.temperature = 2}); }, {random({2, 3})},
