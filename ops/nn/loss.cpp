@@ -146,7 +146,10 @@ struct CrossEntropyOp : ClassLoss {
   }
   Symbol expand(const Expansion& e) const {
     const Symbol& given = e.input("label");
-    if (!ignore_label) return as(e.output_type().dtype, reshape_to(core::mean_over(losses(e, given), {0}), {1}));
+    if (!ignore_label) {
+      const auto count = static_cast<double>(std::max<int64_t>(given.shape().elements(), 1));
+      return as(e.output_type().dtype, reshape_to(core::sum_over(losses(e, given), {0}) / count, {1}));
+    }
     const Symbol label = reshape_to(as(DType::float64, stop_gradient(given)), {given.shape().elements(), 1});
     const Symbol counts = as(DType::boolean, not_equal(label, static_cast<double>(*ignore_label)));
     return mean_of_counted(e, losses(e, core::masked(counts, label)), counts);
