@@ -171,9 +171,10 @@ std::string print_shape(const std::optional<Shape>& shape, ShapeDialect dialect)
 
 void parse_field(const Field& field, std::string_view text, ShapeDialect dialect) {
   text = trim(text);
-  // An optional number that is required, as slice_axis's end is, must be spelled out even when it is None.
+  // An optional number or shape that is required, as slice_axis's end is, must be spelled out even when it is None.
   const bool takes_none = !field.is_required || std::holds_alternative<std::optional<int64_t>*>(field.member) ||
-                          std::holds_alternative<std::optional<double>*>(field.member);
+                          std::holds_alternative<std::optional<double>*>(field.member) ||
+                          std::holds_alternative<std::optional<Shape>*>(field.member);
   require(text != "None" || takes_none, "it needs a value, not None");
   std::visit(Overloaded{[&](const Field::Choice& choice) {
                           const auto found = std::ranges::find(choice.names, text);

@@ -24,7 +24,7 @@ TEST_CASE("a graph is saved in MXNet's form, with MXNet's defaults spelled out",
   CHECK(saved["heads"] == Json::parse("[[6, 0, 0]]"));
 }
 
-TEST_CASE("numbers, odd names, empty axes and hints survive saving", "[json]") {
+TEST_CASE("numbers, odd names, empty axes and hints survive saving", "[json][fault]") {
   const std::string name = "a \"quoted\"\\\n/名前";
   const sg::Symbol loaded =
       sg::from_json(sg::to_json(sg::variable(name, {.shape = sg::Shape{0, sg::unknown_extent}}) * (0.1 + 0.2)));
@@ -36,7 +36,7 @@ TEST_CASE("numbers, odd names, empty axes and hints survive saving", "[json]") {
   CHECK(sg::from_json(sg::to_json(hinted)).attribute("workspace") == "512");
 }
 
-TEST_CASE("a graph from before 0.9 gains its auxiliary states and user attributes", "[json]") {
+TEST_CASE("a graph from before 0.9 gains its auxiliary states and user attributes", "[json][fault]") {
   const sg::Symbol graph = sg::from_json(R"({"nodes": [
     {"op": "null", "param": {}, "name": "x", "inputs": [], "backward_source_id": -1},
     {"op": "null", "param": {}, "name": "g", "inputs": []}, {"op": "null", "param": {}, "name": "b", "inputs": []},
@@ -62,6 +62,10 @@ TEST_CASE("before 0.9.5, argmax along axis -1 looked at all the elements", "[jso
 TEST_CASE("a required attribute that may be None is saved", "[json]") {
   const sg::Symbol tail = sg::from_json(sg::to_json(sg::slice_axis(sg::variable("x"), {.axis = 1, .begin = 2})));
   CHECK(tail.attributes() == sg::Attributes{{"axis", "1"}, {"begin", "2"}, {"end", "None"}});
+
+  // Beside a scalar, an open shape is spelled None.
+  const sg::Symbol sum = sg::variable("x", {.shape = sg::Shape{}}) + sg::ones({});
+  CHECK(evaluate(sg::from_json(sg::to_json(sum)), {{"x", sg::Tensor::full({}, 2)}})[0].item() == 3);
 }
 
 TEST_CASE("every spelling of a value is read", "[json]") {
