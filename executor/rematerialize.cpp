@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "symgraph/engine/arithmetic.hpp"
 #include "symgraph/engine/backend.hpp"
 #include "symgraph/executor/accesses.hpp"
 #include "symgraph/executor/fuse.hpp"
@@ -14,8 +15,7 @@ constexpr size_t fewest_bytes = size_t{64} << 10;
 constexpr size_t most_instructions = 16;
 
 bool is_cheap(const Instruction& instruction) {
-  return instruction.kind != Instruction::Kind::compute ||
-         (instruction.primitive <= Primitive::multiply_add && instruction.primitive != Primitive::power);
+  return instruction.kind != Instruction::Kind::compute || is_arithmetic(instruction.primitive);
 }
 
 /// Whether a formula reads a recipe's result just as it is written, and so can take the recipe's code instead.

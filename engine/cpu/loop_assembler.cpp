@@ -12,6 +12,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "symgraph/engine/arithmetic.hpp"
 #include "symgraph/engine/cpu/panel_product.hpp"
 
 namespace symgraph::host {
@@ -33,11 +34,9 @@ bool is_number(const Instruction& instruction) {
 }
 
 bool can_assemble(const Instruction& instruction) {
-  const bool is_arithmetic =
-      (instruction.primitive <= Primitive::multiply_add && instruction.primitive != Primitive::power) ||
-      instruction.primitive == Primitive::sqrt;
   return instruction.dtype == DType::float32 && instruction.kind != Kind::convert &&
-         (instruction.kind != Kind::compute || is_arithmetic);
+         (instruction.kind != Kind::compute || is_arithmetic(instruction.primitive) ||
+          instruction.primitive == Primitive::sqrt);
 }
 
 /// A register for each instruction, which is never that of an argument. `hoists` keeps constants in theirs for good.
