@@ -13,7 +13,7 @@ sg::TensorMap gradients(const sg::Symbol& graph, const sg::TensorMap& inputs,
   return net.gradients();
 }
 
-TEST_CASE("`add` counts a weight once for each use", "[autograd]") {
+TEST_CASE("`add` counts a weight once for each use", "[autograd][fault]") {
   const sg::Symbol w = sg::variable("w");
   sg::Symbol y = w;
   for (int uses = 2; uses <= 10; ++uses) {
@@ -61,7 +61,7 @@ TEST_CASE("stopped paths and unused outputs give zeros", "[autograd]") {
   CHECK(values(found.at("y")) == Values{0});
 }
 
-TEST_CASE("a gradient is a graph that saves, and differentiates again", "[autograd]") {
+TEST_CASE("a gradient is a graph that saves, and differentiates again", "[autograd][fault]") {
   const sg::Symbol x = sg::variable("x");
   const sg::Symbol inner = sg::dropout(x, {.p = 0});
   const sg::Symbol y = inner * x * x;

@@ -83,7 +83,7 @@ TEST_CASE("new input shapes run on the same weights, packed once", "[executor]")
   CHECK(net.forward({{"data", image({0, 3, 8, 8})}})[0].shape() == sg::Shape{0, 3});
 }
 
-TEST_CASE("writing a weight refreshes its packed copy, even unseen", "[executor]") {
+TEST_CASE("writing a weight refreshes its packed copy, even unseen", "[executor][fault]") {
   float lent = 2;
   const Tensor owned = Tensor::full({1, 1, 1}, 3);
   const auto layer = [](const sg::Symbol& x, const char* name) {
@@ -113,7 +113,7 @@ TEST_CASE("convolutions run on oneDNN's optimised kernels", "[executor]") {
   CHECK(convolutions == 3);
 }
 
-TEST_CASE("moving statistics change once per training forward, for each use in turn", "[executor]") {
+TEST_CASE("moving statistics change once per training forward, for each use in turn", "[executor][fault]") {
   const Tensor mean = Tensor::zeros({1});
   const Tensor variance = Tensor::full({1}, 1);
   const sg::Symbol first = sg::batch_norm(sg::variable("x"), {.momentum = 0.5}, "bn");
@@ -145,7 +145,7 @@ TEST_CASE("assignments all see the old values, and so does the gradient", "[exec
   CHECK(Values{state.at("a").item(), state.at("b").item(), net.gradients().at("w").item()} == Values{2, 3, 1});
 }
 
-TEST_CASE("dropout masks depend on the seed, the node and the training step alone", "[executor]") {
+TEST_CASE("dropout masks depend on the seed, the node and the training step alone", "[executor][fault]") {
   const sg::Symbol x = sg::variable("x");
   const sg::Symbol graph =
       sg::group({sg::dropout(x, {.p = 0.25}), sg::dropout(x, {.p = 0.25, .axes = {1}}), sg::dropout(x, {.p = 0.25})});
@@ -209,7 +209,7 @@ TEST_CASE("threads serve one model through executors of their own", "[executor]"
   for (int i = 0; i < 4; ++i) CHECK(values(results[i]) == values(net.forward({{"data", batch.slice(0, i + 1)}})[0]));
 }
 
-TEST_CASE("mistakes are refused, and the executor stays usable", "[executor]") {
+TEST_CASE("mistakes are refused, and the executor stays usable", "[executor][fault]") {
   sg::Executor net = small_cnn({.train = true});
   const Tensor data = image({2, 3, 8, 8});
   const sg::TensorMap batch{{"data", data}, {"softmax_label", Tensor::zeros({2})}};

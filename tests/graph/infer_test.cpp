@@ -23,7 +23,7 @@ TEST_CASE("the data settles weights, outputs and dtypes", "[infer]") {
   CHECK(found["data"].dtype == DType::float64);
 }
 
-TEST_CASE("single extents flow backward", "[infer]") {
+TEST_CASE("single extents flow backward", "[infer][fault]") {
   const sg::Symbol joined = sg::concat({shaped("a", {open, 10}), sg::variable("b")});
   const sg::Inference found = sg::infer(sg::transpose(joined) + shaped("c", {15, 2}));
   CHECK(found["a"].shape == Shape{2, 10});
@@ -43,7 +43,7 @@ TEST_CASE("the solver never guesses, and checks a pending relation later", "[inf
   CHECK(!sg::infer_partial(sg::broadcast_add(sg::variable("w"), shaped("shift", {1})))["w"].shape);
 }
 
-TEST_CASE("unknown, run-time, empty and scalar shapes stay apart", "[infer]") {
+TEST_CASE("unknown, run-time, empty and scalar shapes stay apart", "[infer][fault]") {
   const sg::Symbol x = sg::variable("x");
   CHECK(!sg::infer_partial(-x).outputs[0].shape);
   CHECK(sg::infer(-x, {.shapes = {{"x", {}}}}).outputs[0].shape == Shape{});
@@ -55,7 +55,7 @@ TEST_CASE("the caller's shape overrides a hint", "[infer]") {
   CHECK(sg::infer(-shaped("x", {32, 3}), {.shapes = {{"x", {1, 3}}}}).outputs[0].shape == Shape{1, 3});
 }
 
-TEST_CASE("a conflict shows where both values came from", "[infer]") {
+TEST_CASE("a conflict shows where both values came from", "[infer][fault]") {
   const std::string message =
       error_of([] { sg::infer(mlp(), {.shapes = {{"data", {64, 784}}, {"fc2_weight", {10, 256}}}}); });
   CHECK_CONTAINS(message, "shape conflict at \"fc2\" (FullyConnected, infer_test.cpp:");
@@ -69,7 +69,7 @@ TEST_CASE("a conflict shows where both values came from", "[infer]") {
   CHECK_REFUSES("computes 4 from 8", sg::infer(pooled + shaped("y", {1, 1, 5}), {.shapes = {{"x", {1, 1, 8}}}}));
 }
 
-TEST_CASE("an incomplete result says which input would settle it", "[infer]") {
+TEST_CASE("an incomplete result says which input would settle it", "[infer][fault]") {
   CHECK_REFUSES(R"(cannot infer the shape of "data", "fc1_weight")", sg::infer(mlp()));
   CHECK_REFUSES("give the shape of \"data\"", sg::infer(mlp()));
   CHECK_REFUSES("did you mean \"data\"", sg::infer(mlp(), {.shapes = {{"dta", {1, 2}}}}));

@@ -31,7 +31,7 @@ TEST_CASE("inner values and the outputs of a group are found by name", "[symbol]
   CHECK_REFUSES("there is no output 2", parts[2]);
 }
 
-TEST_CASE("substitution shares what both graphs hold, and changes neither", "[symbol]") {
+TEST_CASE("substitution shares what both graphs hold, and changes neither", "[symbol][fault]") {
   const sg::Symbol a = 2 * sg::variable("x");
   const sg::Symbol b = sg::variable("y") + a;
   const sg::Symbol composed = b.substitute({{"y", a}});
@@ -42,7 +42,7 @@ TEST_CASE("substitution shares what both graphs hold, and changes neither", "[sy
   CHECK_REFUSES("no variable \"z\"", b.substitute({{"z", a}}));
 }
 
-TEST_CASE("automatic names never collide with those of a loaded graph", "[symbol]") {
+TEST_CASE("automatic names never collide with those of a loaded graph", "[symbol][fault]") {
   const sg::Symbol loaded =
       sg::from_json(R"({"nodes": [{"op": "null", "name": "fullyconnected900000_weight"}], "heads": [[0, 0]]})");
   const sg::Symbol first = sg::fully_connected(loaded, {.num_hidden = 1});
