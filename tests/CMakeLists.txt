@@ -19,6 +19,8 @@ target_link_libraries(symgraph-tests PRIVATE symgraph_internal symgraph_catch sy
 target_link_libraries(symgraph-tests PRIVATE symgraph_jpeg symgraph_png)
 
 set_source_files_properties(cli/reference_test.cpp PROPERTIES COMPILE_DEFINITIONS SYMGRAPH_DOCS="${PROJECT_SOURCE_DIR}/docs")
+set_source_files_properties(fixtures/fixtures_test.cpp PROPERTIES COMPILE_DEFINITIONS
+  SYMGRAPH_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 add_dependencies(symgraph-tests symgraph-cli fashion-mnist ssd)
 add_dependencies(symgraph-tests custom-operator fine-tune gan lstm serve transformer)
@@ -37,3 +39,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     set_tests_properties("kernels limited to ${isa}" PROPERTIES ENVIRONMENT ONEDNN_MAX_CPU_ISA=${isa} TIMEOUT 600)
   endforeach()
 endif()
+
+include(${PROJECT_SOURCE_DIR}/cmake/Docs.cmake)
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+symgraph_compile_docs(symgraph-docs ${pages})
