@@ -33,6 +33,7 @@ bool may_use(dnnl::cpu_isa isa) {
 
 void CpuStream::submit(const std::function<void()>& launches) {
   const ThreadScope scope(threads_);
+  const StepScope step;
   launches();
 }
 
@@ -100,6 +101,7 @@ void launch(Program& program, const dnnl::primitive_desc_base& primitive, Launch
       memories.try_emplace(arguments[i].first, arguments[i].second, engine(), call.operands[i]);
     }
     if (call.scratch != nullptr) memories.try_emplace(DNNL_ARG_SCRATCHPAD, scratch, engine(), call.scratch);
+    StepScope::extend_to_team();
     compiled->execute(static_cast<CpuStream&>(call.stream).onednn(), memories);
   };
   program.launch({fmt::format("{} {}", work.name, primitive.impl_info_str()), run, scratch.get_size(), work.flops,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 
 namespace symgraph::host {
 
@@ -37,11 +38,36 @@ class ThreadScope {
   int previous_;
 };
 
+/// While one exists, kernels take denormal numbers for zero, on the calling thread and on its team.
+/// It puts the caller's floating-point mode back on all of them.
+class StepScope {
+ public:
+  StepScope();
+  ~StepScope();
+  StepScope(const StepScope&) = delete;
+  StepScope& operator=(const StepScope&) = delete;
+
+  /// To be called before a library opens parallel regions of its own, in which we cannot set the mode.
+  static void extend_to_team();
+
+ private:
+  friend void run_on_team(int workers, const std::function<void(int worker)>& work);
+
+  StepScope* outer_;
+  uint64_t callers_mode_;
+  /// What the team is left with: the mode from before the outermost step.
+  uint64_t teams_mode_;
+  bool is_extended_ = false;
+};
+
 /// How many of `threads` are worth waking for work of about this many simple operations.
 inline int threads_for(double operations, int threads) {
   constexpr double operations_per_thread = 32768;
   return static_cast<int>(std::clamp<double>(operations / operations_per_thread, 1, threads));
 }
+
+/// Calls `work` with each number below `workers`, on the calling thread's OpenMP team.
+void run_on_team(int workers, const std::function<void(int worker)>& work);
 
 /// Calls `work(worker, begin, end)` on each worker's share of [0, count). `work` must not throw.
 template <class Work>
@@ -50,11 +76,11 @@ void parallel_ranges(int workers, int64_t count, const Work& work) {
     work(0, int64_t{0}, count);
     return;
   }
-#pragma omp parallel for schedule(static, 1)
-  for (int worker = 0; worker < workers; ++worker) {
+  const auto do_share = [&](int worker) {
     const Range share = Range{0, count}.share(worker, workers);
     work(worker, share.begin, share.end);
-  }
+  };
+  run_on_team(workers, std::cref(do_share));
 }
 
 }  // namespace symgraph::host

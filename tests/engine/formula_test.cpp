@@ -30,7 +30,10 @@ TEST_CASE("vector maths agrees with libm, out of range too", "[formula]") {
     const sg::Symbol graph = function(sg::variable("x"), {});
     const std::vector<double> got = values(evaluate(graph, {{"x", x}})[0]);
     for (size_t i = 0; i < got.size(); ++i) {
-      const double want = static_cast<float>(reference(x.values<float>()[i]));
+      // A step takes a denormal operand for zero.
+      const float operand = x.values<float>()[i];
+      const bool is_denormal = std::fpclassify(operand) == FP_SUBNORMAL;
+      const double want = static_cast<float>(reference(is_denormal ? std::copysign(0.0F, operand) : operand));
       INFO(graph.op() << "(" << points[i] << ") = " << got[i] << ", not " << want);
       const bool close = std::isfinite(want) && std::abs(got[i] - want) <= 1e-6 * std::abs(want) + 1e-38;
       CHECK((close || got[i] == want || (std::isnan(got[i]) && std::isnan(want))));
