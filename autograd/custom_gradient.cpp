@@ -45,7 +45,17 @@ struct CustomGradient {
       if (&node == &head.node()) outputs[head.index()] = g.output_grad();
       return outputs;
     });
-    fill_in.keep(g.input("value"));
+    // What came before the head cannot depend on it. Walking all that for each custom gradient would be quadratic.
+    const auto is_history = [&](const Node& node) {
+      return dynamic_cast<OrderedBackward&>(g).comes_before(node, head.node());
+    };
+    const auto keep_history = [&](const std::vector<Symbol>& values) {
+      for (const Symbol& value : values) {
+        if (is_history(value.node())) fill_in.keep(value);
+      }
+    };
+    keep_history(g.inputs());
+    for (const Symbol& node : topological_order(g.inputs(), is_history)) keep_history(node.inputs());
     for (size_t i = 2; i < g.inputs().size(); i += 2) fill_in.keep(g.input(i));
     for (size_t i = 2; i < g.inputs().size(); i += 2) g.set(i, fill_in({&g.input(i + 1), 1})[0]);
   }

@@ -1,7 +1,6 @@
 #include "symgraph/autograd/differentiate.hpp"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "symgraph/graph/expansion.hpp"
 #include "symgraph/graph/traversal.hpp"
@@ -41,19 +40,23 @@ class GradientPass {
   struct NodeFlows {
     Symbol node;
     std::vector<Flow> outputs;
-    bool reached = false;
+    /// From 1, in a topological order; 0 until the pass reaches it.
+    size_t place = 0;
   };
 
-  class Context final : public Backward {
+  class Context final : public OrderedBackward {
    public:
     Context(GradientPass& pass, const Symbol& node)
-        : Backward(node.node(), pass.training_), pass_(&pass), node_(node) {}
+        : OrderedBackward(node.node(), pass.training_), pass_(&pass), node_(node) {}
 
     Symbol output(size_t index) const override { return node_.sibling(static_cast<int>(index)); }
     Symbol output_grad(size_t index) const override { return pass_->gradient_of(output(index)); }
     bool has_output_grad(size_t index) const override { return pass_->flow_of(output(index)).gradient.defined(); }
     bool wants(Input which) const override { return pass_->flow_of(input(which)).wanted; }
     void set(Input which, const Symbol& gradient) override { pass_->accumulate(input(which), gradient); }
+    bool comes_before(const Node& first, const Node& second) const override {
+      return pass_->flows_.at(first).place < pass_->flows_.at(second).place;
+    }
 
    private:
     GradientPass* pass_;
@@ -61,7 +64,7 @@ class GradientPass {
   };
 
   NodeFlows& flows_of(const Symbol& node) {
-    NodeFlows& flows = flows_[&node.node()];
+    NodeFlows& flows = flows_[node.node()];
     if (!flows.node.defined()) flows = {node, std::vector<Flow>(node.node().output_count())};
     return flows;
   }
@@ -78,9 +81,9 @@ class GradientPass {
 
   /// Queues the nodes behind `outputs` that are new to the pass, and gives the outputs their gradients.
   void start_from(std::span<const Symbol> outputs, std::span<const Symbol> gradients) {
-    const auto is_reached = [&](const Node& node) { return flows_.contains(&node) && flows_.at(&node).reached; };
+    const auto is_reached = [&](const Node& node) { return flows_.contains(node) && flows_.at(node).place > 0; };
     for (const Symbol& node : topological_order(outputs, is_reached)) {
-      flows_of(node).reached = true;
+      flows_of(node).place = ++reached_;
       if (std::ranges::none_of(node.inputs(), [&](const Symbol& input) { return flow_of(input).wanted; })) continue;
       for (const Symbol& output : all_outputs(node)) flow_of(output).wanted = is_floating(output.dtype());
       waiting_.push_back(node);
@@ -109,7 +112,8 @@ class GradientPass {
   }
 
   bool training_;
-  std::unordered_map<const Node*, NodeFlows> flows_;
+  NodeMap<NodeFlows> flows_;
+  size_t reached_ = 0;
   /// In topological order, so that a node is visited after all that read it.
   std::vector<Symbol> waiting_;
 };

@@ -12,6 +12,15 @@ namespace symgraph {
 std::vector<Symbol> differentiate(std::span<const Symbol> outputs, std::span<const Symbol> head_gradients,
                                   std::span<const Symbol> inputs, bool training);
 
+/// The `Backward` that the pass gives to operators.
+class OrderedBackward : public Backward {
+ public:
+  using Backward::Backward;
+
+  /// Of two nodes behind this one: if true, the first does not depend on the second.
+  virtual bool comes_before(const Node& first, const Node& second) const = 0;
+};
+
 /// Whether `grad` made the node.
 bool is_grad(const Node& node);
 /// Whether it matters to an operator which nodes its inputs are, and not only what they hold.

@@ -12,6 +12,16 @@ struct Accesses {
   std::vector<int> writers;
 };
 
+/// Calls `visit` with each buffer that a step writes, without the copies that `Step::writes` makes.
+template <class Visit>
+void for_each_written(const Step& step, const Visit& visit) {
+  if (step.formula) {
+    for (const Formula::Result& result : step.formula->results) visit(result.target.buffer);
+  } else {
+    for (const View& write : step.kernel_writes) visit(write.buffer);
+  }
+}
+
 /// For each buffer.
 inline std::vector<Accesses> list_accesses(const Program& program) {
   std::vector<Accesses> accesses(program.buffers.size());
@@ -19,7 +29,7 @@ inline std::vector<Accesses> list_accesses(const Program& program) {
     for (const View& read : program.steps[index].reads()) {
       if (read.buffer != View::positions) accesses[read.buffer].readers.push_back(index);
     }
-    for (const View& write : program.steps[index].writes()) accesses[write.buffer].writers.push_back(index);
+    for_each_written(program.steps[index], [&](int buffer) { accesses[buffer].writers.push_back(index); });
   }
   return accesses;
 }

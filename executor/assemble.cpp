@@ -54,12 +54,15 @@ Plan assemble(Lowered lowered, const MemoryPlan& memory) {
   Plan plan{.slots = std::move(lowered.slots), .origins = std::move(program.origins), .arena_bytes = memory.bytes};
   const std::array sequences{&plan.precompute, &plan.forward, &plan.backward};
   std::array<std::map<int, bool>, sequences.size()> written;
+  for (size_t phase = 0; phase < sequences.size(); ++phase)
+    sequences.at(phase)->launches.reserve(std::ranges::count(program.steps, static_cast<Phase>(phase), &Step::phase));
 
   for (size_t index = 0; index < program.steps.size(); ++index) {
     Step& step = program.steps[index];
     const auto phase = static_cast<size_t>(step.phase);
     Launch& launch =
         sequences.at(phase)->launches.emplace_back(Launch{.kernel = std::move(step.kernel), .origin = step.origin});
+    launch.kernel.division = {};  // It holds a copy of the formula, and chains are made by now.
     if (launch.kernel.scratch_bytes > 0) launch.scratch = {Address::arena, static_cast<int64_t>(memory.scratch[index])};
     const auto add_operand = [&](const View& view, bool writes) {
       Address& address = launch.operands.emplace_back();

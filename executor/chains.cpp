@@ -121,6 +121,7 @@ class Chainer {
   }
 
   void run() {
+    done_.reserve(uses_.size());
     for (size_t index = 0; index < uses_.size(); ++index) {
       if (!open_.links.empty() &&
           (step(index).phase != step(open_.links[0]).phase || index > open_.links[0] + longest_reach)) {
@@ -221,7 +222,8 @@ class Chainer {
 }  // namespace
 
 void make_chains(Program& program) {
-  if (program.backend().chain_workers() > 0) Chainer(program).run();
+  const auto is_large = [](const Buffer& buffer) { return static_cast<int64_t>(buffer.bytes) >= large_bytes; };
+  if (program.backend().chain_workers() > 0 && std::ranges::any_of(program.buffers, is_large)) Chainer(program).run();
 }
 
 }  // namespace symgraph

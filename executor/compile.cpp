@@ -9,6 +9,7 @@
 #include "symgraph/executor/chains.hpp"
 #include "symgraph/executor/deliver.hpp"
 #include "symgraph/executor/fuse.hpp"
+#include "symgraph/executor/packing.hpp"
 #include "symgraph/executor/prune.hpp"
 #include "symgraph/executor/recompute.hpp"
 #include "symgraph/executor/rematerialize.hpp"
@@ -108,7 +109,7 @@ class Compiler {
     optimize(model_->options.recompute && training_, "recompute", recompute);
     optimize(passes.fuse, "absorb", absorb_epilogues);
     deliver(lowered);
-    std::vector<Plan::PackedValue> packed = share_precomputed(lowered, model_->packed);
+    Precomputed precomputed = share_precomputed(lowered, *model_);
     prepare_kernels(lowered.program);
     if (passes.chain) {
       make_chains(lowered.program);
@@ -116,7 +117,7 @@ class Compiler {
     }
     const MemoryPlan memory = plan_memory(lowered.program, passes.reuse_memory);
     Plan plan = assemble(std::move(lowered), memory);
-    plan.packed = std::move(packed);
+    plan.precomputed = std::move(precomputed);
     return plan;
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "symgraph/executor/accesses.hpp"
+#include "symgraph/executor/step_order.hpp"
 
 namespace symgraph {
 namespace {
@@ -48,10 +49,9 @@ void postpone_overwriting(Lowered& lowered) {
     places[writers[0]].first = std::max(places[writers[0]].first, 2 * readers.back() + 1);
   }
   std::ranges::sort(places);
-  std::vector<Step> ordered;
-  ordered.reserve(steps.size());
-  for (const auto& [place, index] : places) ordered.push_back(std::move(steps[index]));
-  steps = std::move(ordered);
+  std::vector<int> order(places.size());
+  std::ranges::transform(places, order.begin(), &std::pair<int, int>::second);
+  select_steps(steps, order);
 }
 
 }  // namespace
@@ -70,7 +70,7 @@ void deliver(Lowered& lowered) {
     preserve_for_later(program, accesses[destination.buffer].readers, destination);
     program.store(value, destination);
   }
-  std::ranges::stable_sort(program.steps, {}, &Step::phase);
+  sort_by_phase(program.steps);
 }
 
 }  // namespace symgraph

@@ -1,5 +1,7 @@
 #include "symgraph/executor/executor.hpp"
 
+#include <mutex>
+#include <shared_mutex>
 #include <utility>
 
 #include "symgraph/engine/cpu/cpu_backend.hpp"
@@ -12,12 +14,31 @@
 namespace symgraph {
 namespace {
 
+/// Lets in any number of forward passes or one writer. A writer that waits keeps new passes out, which
+/// std::shared_mutex alone does not promise.
+class ParameterLock {
+ public:
+  std::shared_lock<std::shared_mutex> to_read() {
+    const std::scoped_lock queue(entrance_);
+    return std::shared_lock(use_);
+  }
+  std::unique_lock<std::shared_mutex> to_write() {
+    const std::scoped_lock queue(entrance_);
+    return std::unique_lock(use_);
+  }
+
+ private:
+  std::mutex entrance_;
+  std::shared_mutex use_;
+};
+
 struct Shared {
   Shared(std::unique_ptr<Backend> backend, const Symbol& graph, BindOptions options)
       : model(std::move(backend), graph, std::move(options)), stages(model) {}
 
   Model model;
   StageCache stages;
+  ParameterLock parameter_lock;
 };
 
 Mode default_mode(const Model& model) { return model.options.train ? Mode::training : Mode::inference; }
@@ -41,6 +62,7 @@ class Executor::State {
     const auto seed = static_cast<int64_t>(seed_);
     slots.set_random_key(
         symgraph_kernel::op_random_bits(symgraph_kernel::op_random_bits<int64_t>(seed, static_cast<int>(mode)), step));
+    const auto reading = shared->parameter_lock.to_read();
     for (;;) {
       slots.prepare_results(stage->plan);
       runner.forward(stage->plan, supply());
@@ -142,6 +164,25 @@ const std::vector<Tensor>& Executor::outputs() const { return state_->slots.outp
 
 const TensorMap& Executor::parameters() const { return state_->shared->model.parameters; }
 
+void Executor::replace_parameters(const TensorMap& values) const {
+  const Model& model = state_->shared->model;
+  std::vector<std::pair<Tensor, Tensor>> copies;
+  for (const auto& [name, value] : values) {
+    const BoundVariable& variable = model.variables[model.find(name)];
+    require(!variable.is_input, "\"{}\" was bound as an input, not as a parameter", name);
+    require(value.defined(), "the new value of \"{}\" is an undefined Tensor", name);
+    require(value.shape() == variable.type.shape, "\"{}\" has the shape {}, and cannot take a value of shape {}", name,
+            variable.type.shape, value.shape());
+    // Converting comes first, as it can fail; a value that is itself a parameter must be read before any is written.
+    const Tensor staged = Tensor::zeros(variable.type.shape, variable.type.dtype, model.options.device);
+    staged.copy_from(value);
+    copies.emplace_back(variable.value, staged);
+  }
+  const auto writing = state_->shared->parameter_lock.to_write();
+  for (const auto& [parameter, value] : copies) parameter.mutable_data();  // Refuses memory that was lent as const.
+  for (const auto& [parameter, value] : copies) parameter.copy_from(value);
+}
+
 const TensorMap& Executor::gradients() const { return state_->slots.gradients(); }
 
 const std::map<std::string, TensorType, std::less<>>& Executor::inputs() const { return state_->shared->model.inputs; }
@@ -165,7 +206,7 @@ std::vector<LaunchProfile> Executor::profile(const std::function<void()>& step) 
 
 void whole_step(Executor& net, const TensorMap& inputs, Executor& update) {
   // A plan orders an update after the readers of its own name only.
-  const bool joins = net.state_->observer == nullptr && !net.state_->shared->model.has_overlapping_parameters;
+  const bool joins = net.state_->observer == nullptr && !net.state_->shared->model.has_overlapping_parameters();
   net.state_->forward(inputs, Mode::training, joins ? update.state_.get() : nullptr);
   net.backward();
   if (!joins) update.forward({}, Mode::training);

@@ -140,6 +140,9 @@ class Executor {
   const std::vector<Tensor>& outputs() const;
   /// Every variable that is not an input: learned parameters and auxiliary states. Write to them in place.
   const TensorMap& parameters() const;
+  /// Copies new values into parameters while other threads predict: a `forward` of this executor, or of one that
+  /// shares with it, sees all of them or none. If a name or a shape is wrong, nothing changes.
+  void replace_parameters(const TensorMap& values) const;
   /// The requested gradients by argument name. Each `backward` writes or adds to the same tensors.
   const TensorMap& gradients() const;
   /// The types of the inputs as they were bound.

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "symgraph/executor/accesses.hpp"
+#include "symgraph/executor/step_order.hpp"
+
 namespace symgraph {
 namespace {
 
@@ -25,9 +28,7 @@ class Fuser {
  public:
   explicit Fuser(Program& program)
       : steps_(&program.steps), buffers_(program.buffers.size()), states_(program.steps.size(), State::unread) {
-    for (const Step& step : program.steps) {
-      for (const View& write : step.writes()) ++buffers_[write.buffer].writers;
-    }
+    for (const Step& step : program.steps) for_each_written(step, [&](int buffer) { ++buffers_[buffer].writers; });
   }
 
   void run() {
@@ -39,11 +40,11 @@ class Fuser {
       }
       record(place);
     }
-    std::vector<Step> kept;
+    std::vector<int> kept;
     for (int index = 0; index < std::ssize(*steps_); ++index) {
-      if (states_[index] != State::merged) kept.push_back(std::move(step(index)));
+      if (states_[index] != State::merged) kept.push_back(index);
     }
-    *steps_ = std::move(kept);
+    select_steps(*steps_, kept);
   }
 
  private:
@@ -74,6 +75,7 @@ class Fuser {
     const Formula& second = *step(later).formula;
     if (first.shape != second.shape || !reduce_same_axes(first, second) ||
         first.code.size() + second.code.size() > most_instructions ||
+        first.results.size() + second.results.size() > most_instructions ||
         first.reads.size() + second.reads.size() > most_reads) {
       return false;
     }
@@ -121,10 +123,10 @@ class Fuser {
       buffers_[read.buffer].last_reader = std::max(buffers_[read.buffer].last_reader, index);
       if (writer_of(read) >= 0) states_[writer_of(read)] = State::read;
     }
-    for (const View& write : step(index).writes()) {
-      BufferUse& use = buffers_[write.buffer];
+    for_each_written(step(index), [&](int buffer) {
+      BufferUse& use = buffers_[buffer];
       use.last_writer = use.writers == 1 ? index : std::max(use.last_writer, index);
-    }
+    });
   }
 
   std::vector<Step>* steps_;

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "symgraph/engine/fail.hpp"
+#include "symgraph/executor/step_order.hpp"
 #include "symgraph/graph/expansion.hpp"
 #include "symgraph/graph/traversal.hpp"
 
@@ -67,9 +68,9 @@ class Lowering {
   }
 
   std::vector<View> views_of(std::span<const Symbol> values) {
-    for (const Symbol& node : topological_order(values, [&](const Node& n) { return done_.contains(&n); })) {
+    for (const Symbol& node : topological_order(values, [&](const Node& n) { return done_.contains(n); })) {
       std::vector<View> outputs = on_behalf_of(node.node(), [&] { return lower_node(node.node()); });
-      done_.emplace(&node.node(), Done{node, std::move(outputs)});
+      done_.insert(node.node(), Done{node, std::move(outputs)});
     }
     return lowered_views(values);
   }
@@ -77,7 +78,7 @@ class Lowering {
   std::vector<View> lowered_views(std::span<const Symbol> values) const {
     std::vector<View> views;
     views.reserve(values.size());
-    for (const Symbol& value : values) views.push_back(done_.at(&value.node()).outputs[value.index()]);
+    for (const Symbol& value : values) views.push_back(done_.at(value.node()).outputs[value.index()]);
     return views;
   }
 
@@ -113,7 +114,7 @@ class Lowering {
   Symbol node_keys_;
   const std::function<Leaf(const Node&)>* leaf_of_;
   Lowered lowered_;
-  std::unordered_map<const Node*, Done> done_;
+  NodeMap<Done> done_;
   std::map<std::pair<Slot::Kind, int>, View> externals_;
   /// By number and name, since a whole step has the nodes of two graphs.
   std::map<std::pair<int64_t, std::string>, int> origins_;
@@ -128,7 +129,7 @@ Lowered lower(std::span<const Result> results, const Symbol& node_keys, const st
   Lowering lowering(node_keys, leaf_of, backend, options);
   for (const Result& result : results) lowering.deliver(result);
   Lowered lowered = lowering.finish();
-  std::ranges::stable_sort(lowered.program.steps, {}, &Step::phase);
+  sort_by_phase(lowered.program.steps);
   return lowered;
 }
 

@@ -22,8 +22,8 @@ class Planner {
     std::vector<size_t> scratch;
     for (size_t index = 0; index < program_->steps.size(); ++index) {
       const Step& step = program_->steps[index];
-      const std::vector<View> writes = step.writes();
-      for (size_t result = 0; result < writes.size(); ++result) find_block(index, result, writes[result].buffer);
+      size_t result = 0;
+      for_each_written(step, [&](int buffer) { find_block(index, result++, buffer); });
       scratch.push_back(add_block(step.kernel.scratch_bytes, index, index));
     }
     MemoryPlan plan{.bytes = place_blocks(blocks_)};

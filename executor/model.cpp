@@ -27,7 +27,8 @@ Roots thread_states(const Symbol& graph, const std::vector<VariableUse>& variabl
     }
     return outputs;
   });
-  Roots roots{rewrite(graph.outputs())};
+  const bool has_states = std::ranges::count(variables, Port::Role::state, &VariableUse::role) > 0;
+  Roots roots{has_states ? rewrite(graph.outputs()) : graph.outputs()};
   for (const VariableUse& use : variables) {
     roots.variables.push_back(use.variable);
     roots.updated.push_back(latest.try_emplace(&use.variable.node(), use.variable).first->second);
@@ -124,9 +125,13 @@ Model::Model(std::unique_ptr<Backend> device_backend, Symbol bound_graph, BindOp
       parameters.emplace(bound.name, bound.value);
     }
   }
-  has_overlapping_parameters = any_overlap(parameters);
   options.parameters = parameters;
   roots = thread_states(graph, uses);
+}
+
+bool Model::has_overlapping_parameters() const {
+  std::call_once(overlap_is_known_, [&] { overlaps_ = any_overlap(parameters); });
+  return overlaps_;
 }
 
 int Model::find(std::string_view name) const {

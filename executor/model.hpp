@@ -1,10 +1,12 @@
 #pragma once
 
+#include <mutex>
 #include <span>
 
 #include "symgraph/engine/backend.hpp"
 #include "symgraph/executor/executor.hpp"
-#include "symgraph/executor/packing.hpp"
+#include "symgraph/executor/plan.hpp"
+#include "symgraph/graph/node.hpp"
 
 namespace symgraph {
 
@@ -45,6 +47,8 @@ struct Model {
   /// The index of a variable. Throws if there is none.
   int find(std::string_view name) const;
 
+  bool has_overlapping_parameters() const;
+
   Symbol graph;
   BindOptions options;
   std::unique_ptr<Backend> backend;
@@ -54,10 +58,12 @@ struct Model {
   std::map<std::string, int, std::less<>> indices;
   TensorMap parameters;
   std::map<std::string, TensorType, std::less<>> inputs;
-  bool has_overlapping_parameters = false;
-  mutable PackedStore packed;
   /// Unique in the process.
   uint64_t serial;
+
+ private:
+  mutable std::once_flag overlap_is_known_;
+  mutable bool overlaps_ = false;
 };
 
 /// What a plan is to do.

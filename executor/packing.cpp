@@ -1,6 +1,8 @@
 #include "symgraph/executor/packing.hpp"
 
-#include <algorithm>
+#include <mutex>
+#include <typeinfo>
+#include <unordered_map>
 
 #include "symgraph/engine/backend.hpp"
 #include "symgraph/engine/fail.hpp"
@@ -8,81 +10,95 @@
 namespace symgraph {
 namespace {
 
-/// How a constant buffer comes about.
-struct Recipe {
-  uint64_t key = 0;
-  std::vector<int> sources;
-  std::vector<int> launches;
+/// The precomputed values of the process. Each lives as long as a plan uses it, and with it the tensors in its key.
+class PackedStore {
+ public:
+  std::shared_ptr<Packed> find_or_make(uint64_t key, size_t bytes, Device device) {
+    const std::scoped_lock lock(mutex_);
+    if (values_.size() > 2 * size_after_sweep_) {
+      std::erase_if(values_, [](const auto& entry) { return entry.second.expired(); });
+      size_after_sweep_ = values_.size();
+    }
+    std::shared_ptr<Packed> value = values_[key].lock();
+    if (!value) {
+      value = std::make_shared<Packed>(Tensor::zeros({static_cast<int64_t>(bytes)}, DType::uint8, device));
+      values_[key] = value;
+    }
+    return value;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::unordered_map<uint64_t, std::weak_ptr<Packed>> values_;
+  size_t size_after_sweep_ = 0;
 };
 
-void add_all(std::vector<int>& sorted, const std::vector<int>& more) {
-  std::vector<int> both;
-  std::ranges::set_union(sorted, more, std::back_inserter(both));
-  sorted = std::move(both);
+/// What, beside a step itself, can change a bit of its result.
+std::string describe_backend(const Model& model) {
+  const Backend& backend = *model.backend;
+  const BindOptions& options = model.options;
+  return fmt::format("{} {} {} {} {} {};", typeid(backend).name(), backend.device(), backend.chain_workers(),
+                     fmt::underlying(options.precision), options.tf32, options.passes.own_kernels);
 }
 
-std::unordered_map<int, Recipe> list_recipes(const Lowered& lowered) {
+/// How a constant buffer comes about.
+struct Making {
+  /// Equal for buffers that are computed alike.
+  uint64_t key = 0;
+  int launch = 0;
+};
+
+/// Appends each precomputing step's recipe, as yet without results, and returns the making of each buffer.
+std::unordered_map<int, Making> list_recipes(const Lowered& lowered, const Model& model,
+                                             std::vector<Precomputed::Recipe>& recipes) {
   const Program& program = lowered.program;
-  std::unordered_map<int, Recipe> recipes;
+  const std::string backend = describe_backend(model);
+  std::unordered_map<int, Making> makings;
   for (int index = 0; index < std::ssize(program.steps) && program.steps[index].phase == Phase::precompute; ++index) {
     const Step& step = program.steps[index];
-    Recipe recipe{.launches = {index}};
-    std::string text = step.formula ? to_string(*step.formula) : step.signature;
+    Precomputed::Recipe& recipe = recipes.emplace_back();
+    std::string text = backend + (step.formula ? to_string(*step.formula) : step.signature);
     for (const View& read : step.reads()) {
       text += to_string(read);
       if (read.buffer == View::positions) continue;
       if (const int slot = program.buffers[read.buffer].slot; slot >= 0) {
-        text += fmt::format(" variable {};", lowered.slots[slot].index);
-        add_all(recipe.sources, {slot});
+        text += fmt::format(" tensor {};", model.variables[lowered.slots[slot].index].value.data());
+        recipe.sources.push_back(slot);
         continue;
       }
-      const Recipe& ingredient = recipes.at(read.buffer);
+      const Making& ingredient = makings.at(read.buffer);
       text += fmt::format(" value {};", ingredient.key);
-      add_all(recipe.sources, ingredient.sources);
-      add_all(recipe.launches, ingredient.launches);
+      recipe.ingredients.push_back(ingredient.launch);
     }
     for (const View& write : step.writes()) {
       text += to_string(write);
-      recipe.key = std::hash<std::string>()(text);
-      recipes.emplace(write.buffer, recipe);
+      makings.emplace(write.buffer, Making{std::hash<std::string>()(text), index});
     }
   }
-  return recipes;
+  return makings;
 }
 
 }  // namespace
 
-std::shared_ptr<Packed> PackedStore::find_or_make(uint64_t key, size_t bytes, Device device) {
-  const std::scoped_lock lock(mutex_);
-  if (values_.size() > 2 * size_after_sweep_) {
-    std::erase_if(values_, [](const auto& entry) { return entry.second.expired(); });
-    size_after_sweep_ = values_.size();
-  }
-  std::shared_ptr<Packed> value = values_[key].lock();
-  if (!value) {
-    value = std::make_shared<Packed>(Packed{Tensor::zeros({static_cast<int64_t>(bytes)}, DType::uint8, device)});
-    values_[key] = value;
-  }
-  return value;
-}
-
-std::vector<Plan::PackedValue> share_precomputed(Lowered& lowered, PackedStore& store) {
+Precomputed share_precomputed(Lowered& lowered, const Model& model) {
+  static PackedStore store;
   Program& program = lowered.program;
-  std::unordered_map<int, Recipe> recipes = list_recipes(lowered);
-  std::vector<Plan::PackedValue> packed;
-  for (const Step& step : program.steps) {
+  Precomputed precomputed;
+  std::unordered_map<int, Making> makings = list_recipes(lowered, model, precomputed.recipes);
+  for (const Step& step : std::span(program.steps).subspan(precomputed.recipes.size())) {
     for (const View& read : step.reads()) {
-      auto recipe = step.phase == Phase::precompute ? decltype(recipes)::node_type() : recipes.extract(read.buffer);
-      if (recipe.empty()) continue;
+      const auto making = makings.extract(read.buffer);
+      if (making.empty()) continue;
+      const auto entry = static_cast<int>(precomputed.values.size());
       Buffer& buffer = program.buffers[read.buffer];
       buffer.slot = static_cast<int>(lowered.slots.size());
-      lowered.slots.push_back({Slot::Kind::packed, static_cast<int>(packed.size())});
-      auto& [key, sources, launches] = recipe.mapped();
-      packed.push_back(
-          {store.find_or_make(key, buffer.bytes, program.backend().device()), std::move(sources), std::move(launches)});
+      lowered.slots.push_back({Slot::Kind::packed, entry});
+      precomputed.values.push_back(store.find_or_make(making.mapped().key, buffer.bytes, program.backend().device()));
+      precomputed.recipes[making.mapped().launch].results.push_back(entry);
     }
   }
-  return packed;
+  for (const auto& [buffer, making] : makings) precomputed.recipes[making.launch].writes_arena = true;
+  return precomputed;
 }
 
 }  // namespace symgraph

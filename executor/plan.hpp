@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -20,7 +21,7 @@ struct Slot {
     random_key,
     /// A variable of the update that a whole step includes.
     of_update,
-    /// An entry of `Plan::packed`.
+    /// An entry of `Precomputed::values`.
     packed
   };
 
@@ -64,25 +65,38 @@ struct Sequence {
 
 /// A precomputed value, such as a packed weight. Every plan that needs the same value shares it.
 struct Packed {
+  explicit Packed(Tensor zeros) : memory(std::move(zeros)) {}
+
   Tensor memory;
-  /// 1 more than the sum of its sources' versions when it was computed.
-  uint64_t stamp = 0;
+  /// A hash of the versions of the parameters that it was computed from; 0 until it is.
+  std::atomic<uint64_t> stamp = 0;
+};
+
+struct Precomputed {
+  /// What one precomputing launch reads and writes.
+  struct Recipe {
+    /// The slots of parameters.
+    std::vector<int> sources;
+    /// Earlier launches.
+    std::vector<int> ingredients;
+    /// Entries of `values`.
+    std::vector<int> results;
+    /// Whether it also writes the arena, where nothing lasts.
+    bool writes_arena = false;
+  };
+
+  std::vector<std::shared_ptr<Packed>> values;
+  /// For each launch of the phase.
+  std::vector<Recipe> recipes;
 };
 
 /// All that was decided at bind. It never changes, so executors share it.
 struct Plan {
-  struct PackedValue {
-    std::shared_ptr<Packed> value;
-    /// The slots of the parameters that it depends on, and the precomputing launches that make it, both in order.
-    std::vector<int> sources;
-    std::vector<int> launches;
-  };
-
   std::vector<Slot> slots;
   Sequence precompute;
   Sequence forward;
   Sequence backward;
-  std::vector<PackedValue> packed;
+  Precomputed precomputed;
   std::vector<Origin> origins;
   size_t arena_bytes = 0;
 };

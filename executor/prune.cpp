@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "symgraph/executor/step_order.hpp"
+
 namespace symgraph {
 
 void prune(Lowered& lowered) {
@@ -10,7 +12,7 @@ void prune(Lowered& lowered) {
   for (const Lowered::Delivery& delivery : lowered.deliveries) needed[delivery.value.buffer] = true;
   const auto is_needed = [&](const View& view) { return needed[view.buffer]; };
 
-  std::vector<Step> kept;
+  std::vector<int> kept;
   for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
     if (step->formula) {
       std::erase_if(step->formula->results, [&](const Formula::Result& result) { return !is_needed(result.target); });
@@ -22,10 +24,10 @@ void prune(Lowered& lowered) {
     for (const View& read : step->reads()) {
       if (read.buffer != View::positions) needed[read.buffer] = true;
     }
-    kept.push_back(std::move(*step));
+    kept.push_back(static_cast<int>(steps.rend() - step) - 1);
   }
   std::ranges::reverse(kept);
-  steps = std::move(kept);
+  select_steps(steps, kept);
 }
 
 }  // namespace symgraph

@@ -43,7 +43,9 @@ class Rematerializer {
       if (step.phase != Phase::forward || !step.formula) continue;
       for (const Formula::Result& result : step.formula->results) consider(step, result);
     }
+    if (recipes_.empty()) return;
     std::vector<Step> steps;
+    steps.reserve(program_->steps.size() + recipes_.size());
     for (Step& step : program_->steps) {
       if (step.phase == Phase::backward) supply(step, steps);
       steps.push_back(std::move(step));

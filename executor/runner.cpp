@@ -1,12 +1,44 @@
 #include "symgraph/executor/runner.hpp"
 
+#include <algorithm>
 #include <chrono>
+#include <mutex>
 #include <set>
 
 #include "symgraph/engine/fail.hpp"
+#include "symgraph/engine/kernel_language.hpp"
 #include "symgraph/engine/memory.hpp"
 
 namespace symgraph {
+namespace {
+
+uint64_t mix(uint64_t hash, uint64_t value) {
+  return symgraph_kernel::op_random_bits(static_cast<int64_t>(hash), static_cast<int64_t>(value));
+}
+
+/// Differs whenever the parameter may have changed.
+uint64_t state_of(const Tensor& parameter) {
+  static std::atomic<uint64_t> never_a_version = UINT64_MAX;
+  return parameter.borrowed() ? never_a_version-- : parameter.version();
+}
+
+/// Those with a stale result, and those that give them what is not kept. Other threads may be reading what is fresh.
+std::vector<size_t> launches_to_repeat(const Precomputed& precomputed, const std::vector<uint64_t>& stamps) {
+  std::vector<size_t> launches;
+  std::set<size_t> wanted;
+  for (size_t launch = stamps.size(); launch-- > 0;) {
+    const Precomputed::Recipe& recipe = precomputed.recipes[launch];
+    const auto is_stale = [&](int result) { return precomputed.values[result]->stamp != stamps[launch]; };
+    const bool is_wanted = wanted.erase(launch) > 0 && recipe.writes_arena;
+    if (!is_wanted && std::ranges::none_of(recipe.results, is_stale)) continue;
+    launches.push_back(launch);
+    wanted.insert(recipe.ingredients.begin(), recipe.ingredients.end());
+  }
+  std::ranges::reverse(launches);
+  return launches;
+}
+
+}  // namespace
 
 void Runner::reserve(const Plan& plan) {
   if (arena_.defined() && arena_.bytes() >= plan.arena_bytes) return;
@@ -17,33 +49,33 @@ void Runner::reserve(const Plan& plan) {
 
 void Runner::forward(const Plan& plan, const Supply& supply) {
   reserve(plan);
-  if (!plan.packed.empty()) refresh_packed(plan, supply);
+  if (!plan.precomputed.values.empty()) refresh_packed(plan, supply);
   run(plan, plan.forward, supply);
 }
 
 void Runner::refresh_packed(const Plan& plan, const Supply& supply) {
-  const std::scoped_lock lock(model_->packed.refreshing);
-  std::set<int> launches;
-  std::vector<std::pair<Packed*, uint64_t>> stale;
-  for (const Plan::PackedValue& packed : plan.packed) {
-    uint64_t stamp = 1;
-    bool is_exposed = false;
-    for (const int source : packed.sources) {
-      const Tensor& parameter = supply(plan.slots[source], false);
-      stamp += parameter.version();
-      is_exposed |= parameter.borrowed();
-    }
-    if (stamp == packed.value->stamp && !is_exposed) continue;
-    stale.emplace_back(packed.value.get(), stamp);
-    launches.insert(packed.launches.begin(), packed.launches.end());
+  const auto& [values, recipes] = plan.precomputed;
+  stamps_.clear();
+  for (const Precomputed::Recipe& recipe : recipes) {
+    uint64_t stamp = 0;
+    for (const int source : recipe.sources) stamp = mix(stamp, state_of(supply(plan.slots[source], false)));
+    for (const int ingredient : recipe.ingredients) stamp = mix(stamp, stamps_[ingredient]);
+    stamps_.push_back(stamp | 1U);
   }
-  if (stale.empty()) return;
+
+  if (launches_to_repeat(plan.precomputed, stamps_).empty()) return;
+  // Another thread may do the work while this one waits. An operator of the user's may itself run an executor.
+  static std::recursive_mutex refreshing;
+  const std::scoped_lock lock(refreshing);
+  const std::vector<size_t> launches = launches_to_repeat(plan.precomputed, stamps_);
   locate_slots(plan, plan.precompute, supply);
   stream_->submit([&] {
-    for (const int launch : launches) start(plan, plan.precompute.launches[launch], false);
+    for (const size_t launch : launches) start(plan, plan.precompute.launches[launch], false);
   });
   stream_->synchronize();  // Other executors read these from their own streams.
-  for (const auto& [packed, stamp] : stale) packed->stamp = stamp;
+  for (const size_t launch : launches) {
+    for (const int result : recipes[launch].results) values[result]->stamp = stamps_[launch];
+  }
 }
 
 void Runner::locate_slots(const Plan& plan, const Sequence& sequence, const Supply& supply) {
@@ -51,7 +83,7 @@ void Runner::locate_slots(const Plan& plan, const Sequence& sequence, const Supp
   for (const auto [index, written] : sequence.uses) {
     const Slot& slot = plan.slots[index];
     const Tensor& tensor =
-        slot.kind == Slot::Kind::packed ? plan.packed[slot.index].value->memory : supply(slot, written);
+        slot.kind == Slot::Kind::packed ? plan.precomputed.values[slot.index]->memory : supply(slot, written);
     slots_[index] = static_cast<std::byte*>(written ? tensor.mutable_data() : const_cast<void*>(tensor.data()));
     require(model_->options.device == cpu() || reinterpret_cast<uintptr_t>(slots_[index]) % gpu_alignment == 0,
             "a GPU needs each tensor aligned to {} bytes, and one of {} is not; clone it", gpu_alignment,

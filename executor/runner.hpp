@@ -42,6 +42,8 @@ class Runner {
   std::vector<std::byte*> slots_;
   std::vector<void*> operands_;
   std::vector<uintptr_t> key_;
+  /// For each precomputing launch.
+  std::vector<uint64_t> stamps_;
 };
 
 }  // namespace symgraph

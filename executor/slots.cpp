@@ -6,16 +6,11 @@
 #include "symgraph/engine/fail.hpp"
 
 namespace symgraph {
-namespace {
 
-bool overlap(const Tensor& a, const Tensor& b) {
-  if (!a.defined() || !b.defined()) return false;
-  const auto first = reinterpret_cast<uintptr_t>(a.data());
-  const auto second = reinterpret_cast<uintptr_t>(b.data());
-  return first < second + b.bytes() && second < first + a.bytes();
+Slots::Span Slots::Span::of(const Tensor& tensor) {
+  const auto begin = reinterpret_cast<uintptr_t>(tensor.data());
+  return {begin, begin + tensor.bytes()};
 }
-
-}  // namespace
 
 Slots::Slots(const Model& model)
     : model_(&model), input_shapes_(model.variables.size()), gradient_of_(model.variables.size()) {
@@ -36,14 +31,27 @@ Tensor& Slots::sized(Tensor& tensor, const TensorType& type) const {
   return tensor;
 }
 
-Tensor Slots::usable(const Tensor& given, DType dtype, Tensor& staging) const {
-  const auto is_written = [&](const Tensor& destination) { return overlap(given, destination); };
+bool Slots::is_written(const Tensor& tensor) {
+  if (!written_) {
+    written_.emplace();
+    const auto add = [&](const Tensor& destination) {
+      if (destination.defined()) written_->push_back(Span::of(destination));
+    };
+    std::ranges::for_each(lent_outputs_, add);
+    std::ranges::for_each(gradients_, add, &TensorMap::value_type::second);
+    std::ranges::sort(*written_, {}, &Span::begin);
+    uintptr_t farthest = 0;
+    for (Span& span : *written_) span.end = farthest = std::max(farthest, span.end);
+  }
+  const Span span = Span::of(tensor);
+  const auto after = std::ranges::lower_bound(*written_, span.end, {}, &Span::begin);
+  return after != written_->begin() && std::prev(after)->end > span.begin;
+}
+
+Tensor Slots::usable(const Tensor& given, DType dtype, Tensor& staging) {
   // A GPU replays a step at fixed addresses, and a copy there is cheap.
   const bool in_place = model_->options.device == cpu() && given.device() == cpu() && given.dtype() == dtype;
-  if (in_place && std::ranges::none_of(lent_outputs_, is_written) &&
-      std::ranges::none_of(gradients_, is_written, &TensorMap::value_type::second)) {
-    return given;
-  }
+  if (in_place && !is_written(given)) return given;
   sized(staging, {given.shape(), dtype}).copy_from(given);
   return staging;
 }
@@ -85,6 +93,7 @@ void Slots::lend_output(size_t index, Tensor destination) {
   require(!destination.defined() || destination.device() == model_->options.device, "output {} must be written on {}",
           index, model_->options.device);
   lent_outputs_[index] = std::move(destination);
+  written_.reset();
 }
 
 void Slots::lend_gradient(int variable, Tensor destination) {
@@ -95,6 +104,7 @@ void Slots::lend_gradient(int variable, Tensor destination) {
           "the gradient of \"{}\" is {} on {}, but was to be written to {} on {}", name, gradient->type(),
           gradient->device(), destination.type(), destination.device());
   *gradient = std::move(destination);
+  written_.reset();
 }
 
 void Slots::prepare_output(const Slot& slot) {
@@ -117,7 +127,10 @@ void Slots::prepare_output(const Slot& slot) {
 void Slots::prepare_results(const Plan& plan) {
   for (const Slot& slot : plan.slots) {
     if (slot.kind == Slot::Kind::output) prepare_output(slot);
-    if (slot.kind == Slot::Kind::gradient) sized(*gradient_of_[slot.index], slot.type);
+    if (slot.kind == Slot::Kind::gradient && gradient_of_[slot.index]->type() != slot.type) {
+      sized(*gradient_of_[slot.index], slot.type);
+      written_.reset();
+    }
     if (slot.kind != Slot::Kind::carried) continue;
     if (slot.index >= std::ssize(carried_)) carried_.resize(slot.index + 1);
     sized(carried_[slot.index], slot.type);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "symgraph/executor/model.hpp"
 
 namespace symgraph {
@@ -30,10 +32,19 @@ class Slots {
   const Tensor& carried(int index) const { return carried_[index]; }
 
  private:
+  struct Span {
+    uintptr_t begin = 0;
+    uintptr_t end = 0;
+
+    static Span of(const Tensor& tensor);
+  };
+
   /// `tensor`, reallocated unless it has this type.
   Tensor& sized(Tensor& tensor, const TensorType& type) const;
   /// `given` if a plan can read it where it is, and otherwise a copy in `staging`.
-  Tensor usable(const Tensor& given, DType dtype, Tensor& staging) const;
+  Tensor usable(const Tensor& given, DType dtype, Tensor& staging);
+  /// Whether it overlaps a gradient or a lent output.
+  bool is_written(const Tensor& tensor);
   void prepare_output(const Slot& slot);
   const Tensor& variable(int index, bool written) const;
 
@@ -53,6 +64,8 @@ class Slots {
   std::vector<uint64_t> output_versions_;
 
   TensorMap gradients_;
+  /// The memory of those and of lent outputs, sorted, each with the farthest end so far. Made when it is needed.
+  std::optional<std::vector<Span>> written_;
   std::vector<Tensor> carried_;
   Tensor random_key_;
   uint64_t random_key_value_ = 0;

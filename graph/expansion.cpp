@@ -30,9 +30,12 @@ std::vector<Symbol> expand_node(const Node& node, bool training) {
     std::vector<Symbol> outputs = node.op->expand(Expansion(node, training));
     require(outputs.size() == node.output_count(), "its expansion has {} outputs, not {}", outputs.size(),
             node.output_count());
+    const auto identity = [](const Symbol& value) { return std::pair(&value.node(), value.index()); };
+    std::vector<std::pair<const Node*, int>> inputs(node.inputs.size());
+    std::ranges::transform(node.inputs, inputs.begin(), identity);
+    std::ranges::sort(inputs);
     for (size_t i = 0; i < outputs.size(); ++i) {
-      const auto is_output = [&](const Symbol& input) { return input.is(outputs[i]); };
-      if (std::ranges::any_of(node.inputs, is_output)) outputs[i] = make(Alias{}, {outputs[i]});
+      if (std::ranges::binary_search(inputs, identity(outputs[i]))) outputs[i] = make(Alias{}, {outputs[i]});
       if (!node.is_typed()) continue;
       require(outputs[i].type() == node.types[i], "its expansion gives {} for output {}, not {}", outputs[i].type(), i,
               node.types[i]);

@@ -1,6 +1,7 @@
 #include "symgraph/graph/infer.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "symgraph/engine/fail.hpp"
 #include "symgraph/graph/solution.hpp"
@@ -51,11 +52,13 @@ Layer describe_layer(Solution& solution, const Symbol& symbol, std::unordered_se
 }  // namespace
 
 const Inferred& Inference::operator[](std::string_view name) const {
-  std::vector<std::string> names;
-  for (const std::vector<Inferred>* list : {&arguments, &auxiliary, &outputs}) {
+  const std::array lists{&arguments, &auxiliary, &outputs};
+  for (const std::vector<Inferred>* list : lists) {
     if (const auto found = std::ranges::find(*list, name, &Inferred::name); found != list->end()) return *found;
-    std::ranges::transform(*list, std::back_inserter(names), &Inferred::name);
   }
+  std::vector<std::string> names;
+  for (const std::vector<Inferred>* list : lists)
+    std::ranges::transform(*list, std::back_inserter(names), &Inferred::name);
   fail("the graph has no variable or output \"{}\"{}", name, suggest(name, names));
 }
 

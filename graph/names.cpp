@@ -5,28 +5,40 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
-#include <utility>
 
 namespace symgraph {
 namespace {
 
-struct Counters {
-  std::mutex mutex;
-  std::map<std::string, uint64_t> next_numbers;
+/// The next free number for each prefix.
+class Counters {
+ public:
+  uint64_t take(const std::string& prefix) {
+    const std::scoped_lock lock(mutex_);
+    return next_numbers_.try_emplace(prefix, next_of_others_).first->second++;
+  }
+
+  void reserve(std::string_view prefix, uint64_t number) {
+    // Users and files choose these, so a process that lives long must not remember them all.
+    constexpr size_t most_prefixes = 4096;
+    constexpr size_t longest_prefix = 256;
+    const std::scoped_lock lock(mutex_);
+    auto found = next_numbers_.find(prefix);
+    if (found == next_numbers_.end() && next_numbers_.size() < most_prefixes && prefix.size() <= longest_prefix)
+      found = next_numbers_.emplace(prefix, next_of_others_).first;
+    uint64_t& next = found != next_numbers_.end() ? found->second : next_of_others_;
+    next = std::max(next, number + 1);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, uint64_t, std::less<>> next_numbers_;
+  /// Stands for every prefix that the table lacks.
+  uint64_t next_of_others_ = 0;
 };
 
 Counters& counters() {
   static Counters shared;
   return shared;
-}
-
-/// Replaces a prefix's next free number by `update` of it, and returns the old one.
-template <class Update>
-uint64_t exchange_next(std::string_view prefix, const Update& update) {
-  auto& [mutex, next_numbers] = counters();
-  const std::scoped_lock lock(mutex);
-  uint64_t& next = next_numbers[std::string(prefix)];
-  return std::exchange(next, update(next));
 }
 
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
@@ -39,14 +51,14 @@ std::string automatic_name(std::string_view op) {
   for (const char letter : op) {
     if (!is_digit(letter)) prefix += letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
   }
-  return prefix + std::to_string(exchange_next(prefix, [](uint64_t next) { return next + 1; }));
+  return prefix + std::to_string(counters().take(prefix));
 }
 
 void reserve_name(std::string_view name) {
   const size_t first_digit = std::ranges::find_if(name, is_digit) - name.begin();
   uint32_t number = 0;
   if (std::from_chars(name.data() + first_digit, name.data() + name.size(), number).ec == std::errc()) {
-    exchange_next(name.substr(0, first_digit), [&](uint64_t next) { return std::max(next, uint64_t{number} + 1); });
+    counters().reserve(name.substr(0, first_digit), number);
   }
 }
 

@@ -17,7 +17,7 @@ size_t Expansion::index_of(Input which) const {
   const std::vector<Port>& ports = node_->signature->inputs;
   const size_t index =
       which.name.empty() ? which.index : std::ranges::find(ports, which.name, &Port::name) - ports.begin();
-  require(index < ports.size(), "it has no input {}", which.name.empty() ? std::to_string(which.index) : which.name);
+  if (index >= ports.size()) fail("it has no input {}", which.name.empty() ? std::to_string(which.index) : which.name);
   return index;
 }
 

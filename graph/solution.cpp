@@ -24,13 +24,14 @@ Solution::Solution(std::span<const Symbol> roots, const Known& known)
   for (const Symbol& symbol : order_) {
     const Node& node = symbol.node();
     std::vector<Solver::Value> inputs;
+    inputs.reserve(node.inputs.size());
     bool after_data = waits_for_data(node);
     for (const Symbol& input : node.inputs) {
       inputs.push_back(value_of(input));
       after_data = after_data || after_data_.contains(&input.node());
     }
     if (after_data) after_data_.insert(&node);
-    sites_.emplace(&node, solver_.sites());
+    sites_.insert(node, solver_.sites());
     Solver::Site& site = solver_.enter(node, std::move(inputs));
     if (node.is_typed()) {
       const Source source = node.is_variable() ? Source::caller : Source::rule;
@@ -46,12 +47,13 @@ Solution::Solution(std::span<const Symbol> roots, const Known& known)
 }
 
 void Solution::check_names(const Known& known) const {
-  std::vector<std::string> names;
-  for (const VariableUse& use : variables_) names.push_back(use.variable.name());
-  std::ranges::sort(names);
+  std::unordered_set<std::string_view> names(variables_.size());
+  for (const VariableUse& use : variables_) names.insert(use.variable.name());
   const auto check = [&](const std::string& name) {
-    if (!std::ranges::binary_search(names, name))
-      fail("the graph has no variable \"{}\"{}", name, suggest(name, names));
+    if (names.contains(name)) return;
+    std::vector<std::string> sorted(names.begin(), names.end());
+    std::ranges::sort(sorted);
+    fail("the graph has no variable \"{}\"{}", name, suggest(name, sorted));
   };
   for (const auto& [name, dtype] : known.dtypes) check(name);
   for (const auto& [name, shape] : known.shapes) {
@@ -71,7 +73,7 @@ Solver::Value Solution::seed_variable(const Node& node, const Known& known) {
 }
 
 Solver::Value Solution::value_of(const Symbol& value) const {
-  return solver_.site(sites_.at(&value.node())).outputs.at(value.index());
+  return solver_.site(sites_.at(value.node())).outputs.at(value.index());
 }
 
 Inferred Solution::operator[](const Symbol& value) {
@@ -109,13 +111,13 @@ void Solution::require_complete() {
 
 void Solution::settle_dtypes() {
   for (const Symbol& node : order_) {
-    for (const Solver::Value& output : solver_.site(sites_.at(&node.node())).outputs) solver_.settle(output.type);
+    for (const Solver::Value& output : solver_.site(sites_.at(node.node())).outputs) solver_.settle(output.type);
   }
 }
 
 std::vector<TensorType> Solution::types_of(const Node& node) {
   std::vector<TensorType> types;
-  for (const Solver::Value& output : solver_.site(sites_.at(&node)).outputs) {
+  for (const Solver::Value& output : solver_.site(sites_.at(node)).outputs) {
     Inferred found = solver_.inferred(output);
     if (!found.shape || !found.shape->complete() || !found.dtype) return {};
     types.push_back({std::move(*found.shape), *found.dtype});
@@ -125,14 +127,27 @@ std::vector<TensorType> Solution::types_of(const Node& node) {
 }
 
 std::vector<Symbol> Solution::typed(std::span<const Symbol> roots) {
-  Rewriter rewrite([&](const Node& node, const Symbol& rebuilt) {
-    if (node.is_typed()) return all_outputs(rebuilt);
-    auto copy = std::make_shared<Node>(rebuilt.node());
-    if (copy->number == 0) copy->number = sites_.at(&node) + 1;
+  std::vector<Symbol> copies;
+  copies.reserve(order_.size());
+  const auto copies_of = [&](std::span<const Symbol> values) {
+    std::vector<Symbol> copied;
+    copied.reserve(values.size());
+    for (const Symbol& value : values) copied.push_back(copies[sites_.at(value.node())].sibling(value.index()));
+    return copied;
+  };
+  for (const Symbol& symbol : order_) {
+    const Node& node = symbol.node();
+    if (node.is_typed()) {
+      copies.push_back(with_inputs(symbol, copies_of(node.inputs)));
+      continue;
+    }
+    auto copy = std::make_shared<Node>(node);
+    copy->inputs = copies_of(node.inputs);
+    if (copy->number == 0) copy->number = std::ssize(copies) + 1;
     if (!after_data_.contains(&node)) copy->types = types_of(node);
-    return all_outputs({std::move(copy), 0});
-  });
-  return rewrite(roots);
+    copies.emplace_back(std::move(copy), 0);
+  }
+  return copies_of(roots);
 }
 
 }  // namespace symgraph

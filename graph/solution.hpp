@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
@@ -41,7 +40,7 @@ class Solution {
   std::vector<Symbol> order_;
   std::vector<VariableUse> variables_;
   Solver solver_;
-  std::unordered_map<const Node*, int> sites_;
+  NodeMap<int> sites_;
   /// Nodes whose shapes may depend on data.
   std::unordered_set<const Node*> after_data_;
 };

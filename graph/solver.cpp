@@ -101,8 +101,10 @@ void Solver::settle(Type type) {
 Inferred Solver::inferred(Value of) {
   Inferred result{.dtype = value(of.type)};
   if (!value(rank(of.shape))) return result;
+  const std::vector<int> extents = axes(of.shape);
   Shape& shape = result.shape.emplace();
-  for (const int axis : axes(of.shape)) shape.push_back(value(axis).value_or(unknown_extent));
+  shape.reserve(extents.size());
+  for (const int axis : extents) shape.push_back(value(axis).value_or(unknown_extent));
   return result;
 }
 

@@ -1,16 +1,16 @@
 #include "symgraph/graph/traversal.hpp"
 
 #include <algorithm>
-#include <unordered_set>
+#include <variant>
 
 namespace symgraph {
 
 std::vector<Symbol> topological_order(std::span<const Symbol> roots, const std::function<bool(const Node&)>& skip) {
   std::vector<Symbol> order;
-  std::unordered_set<const Node*> seen;
+  NodeMap<std::monostate> seen;
   std::vector<std::pair<const Symbol*, size_t>> path;
   const auto enter = [&](const Symbol& symbol) {
-    if (seen.insert(&symbol.node()).second && !(skip && skip(symbol.node()))) path.emplace_back(&symbol, 0);
+    if (!(skip && skip(symbol.node())) && seen.insert(symbol.node(), {})) path.emplace_back(&symbol, 0);
   };
   for (const Symbol& root : roots) {
     enter(root);
@@ -45,34 +45,34 @@ std::vector<Symbol> Rewriter::operator()(std::span<const Symbol> roots) {
   const auto rewritten = [&](std::span<const Symbol> values) {
     std::vector<Symbol> result;
     result.reserve(values.size());
-    for (const Symbol& value : values) result.push_back(done_.at(&value.node()).outputs.at(value.index()));
+    for (const Symbol& value : values) result.push_back(done_.at(value.node()).outputs.at(value.index()));
     return result;
   };
-  for (const Symbol& node : topological_order(roots, [&](const Node& n) { return done_.contains(&n); })) {
+  for (const Symbol& node : topological_order(roots, [&](const Node& n) { return done_.contains(n); })) {
     std::vector<Symbol> outputs = replace_(node.node(), with_inputs(node, rewritten(node.inputs())));
-    done_.emplace(&node.node(), Replacement{node, std::move(outputs)});
+    done_.insert(node.node(), Replacement{node, std::move(outputs)});
   }
   return rewritten(roots);
 }
 
 void Rewriter::keep(const Symbol& node) {
-  if (!done_.contains(&node.node())) done_.emplace(&node.node(), Replacement{node, all_outputs(node)});
+  if (!done_.contains(node.node())) done_.insert(node.node(), Replacement{node, all_outputs(node)});
 }
 
 std::vector<VariableUse> list_variables(std::span<const Symbol> order) {
   std::vector<VariableUse> variables;
-  std::unordered_map<const Node*, size_t> places;
+  NodeMap<size_t> places;
   for (const Symbol& symbol : order) {
     const Node& node = symbol.node();
     if (node.is_variable()) {
-      places.emplace(&node, variables.size());
+      places.insert(node, variables.size());
       variables.push_back({symbol});
     }
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      const auto place = places.find(&node.inputs[i].node());
+      const size_t* place = places.find(node.inputs[i].node());
       const Port::Role role = node.signature->inputs[i].role;
-      if (place == places.end() || role == Port::Role::feed) continue;
-      variables[place->second].role = std::max(variables[place->second].role, role);
+      if (place == nullptr || role == Port::Role::feed) continue;
+      variables[*place].role = std::max(variables[*place].role, role);
     }
   }
   return variables;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "symgraph/graph/node.hpp"
+#include "symgraph/graph/node_map.hpp"
 
 namespace symgraph {
 
@@ -43,7 +44,7 @@ class Rewriter {
   };
 
   Replace replace_;
-  std::unordered_map<const Node*, Replacement> done_;
+  NodeMap<Replacement> done_;
 };
 
 /// The variables of a graph and what operators use them as.
