@@ -1,3 +1,7 @@
 add_executable(symgraph-serving serving.cpp)
 symgraph_compile_options(symgraph-serving)
 target_link_libraries(symgraph-serving PRIVATE symgraph symgraph_fmt)
+
+add_executable(symgraph-scale scale.cpp)
+symgraph_compile_options(symgraph-scale)
+target_link_libraries(symgraph-scale PRIVATE symgraph symgraph_fmt)

@@ -22,6 +22,10 @@ set_source_files_properties(cli/reference_test.cpp PROPERTIES COMPILE_DEFINITION
 set_source_files_properties(fixtures/fixtures_test.cpp PROPERTIES COMPILE_DEFINITIONS
   SYMGRAPH_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
+# This test stands for a host program that uses OpenMP itself.
+set_source_files_properties(robustness/load_test.cpp PROPERTIES COMPILE_FLAGS ${OpenMP_CXX_FLAGS})
+target_link_libraries(symgraph-tests PRIVATE ${OpenMP_CXX_LIBRARIES})
+
 add_dependencies(symgraph-tests symgraph-cli fashion-mnist ssd)
 add_dependencies(symgraph-tests custom-operator fine-tune gan lstm serve transformer)
 
