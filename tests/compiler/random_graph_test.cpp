@@ -290,7 +290,8 @@ TEST_CASE("random graphs agree across passes, dtypes, finite differences and sav
              counts);
   if (graphs < seeds_for_all_samples()) return;
 
-  CHECK(missing == std::vector<std::string>{});
+  CAPTURE(missing);
+  CHECK(missing.empty());
   for (const std::string pass : {"simplify", "fuse", "rematerialize", "recompute", "absorb", "chain"}) {
     INFO(pass);
     CHECK(counts["changed by " + pass] > 0);
