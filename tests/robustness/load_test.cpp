@@ -298,7 +298,7 @@ TEST_CASE("a child that is forked after a run on several threads can run too", "
 
 TEST_CASE("a step flushes denormals on every thread, and leaves each thread's mode as it was", "[load][threads]") {
   constexpr int threads = 3;
-  const auto threads_with_denormals = [] {
+  const auto threads_with_denormals = [&] {
     std::atomic<int> count = 0;
 #pragma omp parallel num_threads(threads)
     {
