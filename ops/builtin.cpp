@@ -15,12 +15,15 @@ void add_builtin_ops(Registry& ops) {
   ops.begin_family("Linear algebra");
   add_linear_ops(ops);
   add_gemm_ops(ops);
+  add_triangular_ops(ops);
+  add_factorization_ops(ops);
 
   ops.begin_family("Layers");
   add_convolution_ops(ops);
   add_deconvolution_ops(ops);
   add_pooling_ops(ops);
   add_plane_ops(ops);
+  add_patch_ops(ops);
   add_warp_ops(ops);
   add_normalization_ops(ops);
   add_activation_ops(ops);
@@ -43,6 +46,7 @@ void add_builtin_ops(Registry& ops) {
   ops.begin_family("Reductions");
   add_reduce_ops(ops);
   add_cumsum_ops(ops);
+  add_check_ops(ops);
 
   ops.begin_family("Shapes");
   add_reshape_ops(ops);

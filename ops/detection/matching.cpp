@@ -57,8 +57,8 @@ struct BipartiteMatchingOp : BipartiteMatching, detection::NoGradient {
           "row, or -1.";
 
   void fields(Fields& f) {
-    f("threshold", threshold, "Only better scores can match.").required();
     f("is_ascend", is_ascend, "Lower scores are better.");
+    f("threshold", threshold, "Only better scores can match.").required();
     f("topk", topk, "If positive, stop after topk + 1 matches.");
   }
   static void relate(const Rule& r) {

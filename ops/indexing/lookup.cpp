@@ -235,6 +235,32 @@ struct ScatterNd {
   }
 };
 
+/// `old`, with the values in place of what gather_nd would read at the indices.
+Symbol overwritten(const Symbol& old, const Symbol& indices, const Symbol& values) {
+  Shape indexed = old.shape().sub(0, static_cast<int>(indices.shape()[0]));
+  const Symbol written =
+      scatter_nd(core::full(indices.shape().sub(1, indices.rank()), 1, DType::int32), indices, indexed);
+  indexed.resize(old.rank(), 1);
+  return core::select(reshape_to(written, indexed), scatter_nd(values, indices, old.shape()), old);
+}
+
+struct ScatterSetNd {
+  static constexpr std::string_view name = "_scatter_set_nd", doc = "scatter_nd over `lhs`, in place of zeros.";
+  Shape shape;
+
+  void fields(Fields& f) { f("shape", shape, "The shape of `lhs`.").required().at_least(0); }
+  void relate(const Rule& r) const {
+    const Type t = r.type(any_dtype);
+    const Coordinates shapes = Coordinates::relate(r);
+    r.input("lhs", t, shapes.whole);
+    r.input("rhs", t, shapes.values);
+    r.input("indices", r.type(numeric), shapes.indices);
+    r.output(t, shapes.whole);
+    r.same_shape(shapes.whole, shape);
+  }
+  static Symbol expand(const Expansion& e) { return overwritten(e.input("lhs"), e.input("indices"), e.input("rhs")); }
+};
+
 struct IndexCopy {
   static constexpr std::string_view name = "_contrib_index_copy",
                                     doc = "Replaces some entries of axis 0. Of several for one place the last counts.";
@@ -250,11 +276,7 @@ struct IndexCopy {
     r.output(t, whole);
   }
   static Symbol expand(const Expansion& e) {
-    const Symbol& old = e.input("old_tensor");
-    const Symbol indices = core::along_axis(e.input("index_vector"), 1, 2);
-    const Symbol written = scatter_nd(core::full(e.input(1).shape(), 1, DType::int32), indices, {old.shape()[0]});
-    return core::select(core::along_axis(written, 0, old.rank()),
-                        scatter_nd(e.input("new_tensor"), indices, old.shape()), old);
+    return overwritten(e.input("old_tensor"), core::along_axis(e.input("index_vector"), 1, 2), e.input("new_tensor"));
   }
 };
 
@@ -322,6 +344,7 @@ void add_lookup_ops(Registry& ops) {
   ops.add<OneHotOp>({"_npx_one_hot"});
   ops.add<GatherNd>({"_npi_gather_nd", "_npx_gather_nd"});
   ops.add<ScatterNd>();
+  ops.add<ScatterSetNd>();
   ops.add<IndexCopy>();
   ops.add<Ravel<true>>({"ravel_multi_index"});
   ops.add<Ravel<false>>({"unravel_index"});

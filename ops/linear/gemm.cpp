@@ -1,5 +1,8 @@
+#include <ranges>
+
+#include "symgraph/ops/axes.hpp"
 #include "symgraph/ops/builtin.hpp"
-#include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/indexing/axes.hpp"
 #include "symgraph/ops/linear.hpp"
 
 namespace symgraph {
@@ -47,6 +50,26 @@ struct GemmOp : Gemm {
   }
 };
 
+struct KhatriRao {
+  static constexpr std::string_view name = "khatri_rao", doc = "The Kronecker product of matrices, column by column.";
+  int64_t num_args = 1;
+
+  void fields(Fields& f) { f.input_count(num_args); }
+  void relate(const Rule& r) const {
+    const Type t = r.type(floating);
+    const Dim columns = r.dim("columns");
+    const std::vector<Dim> rows = r.dims(num_args);
+    for (int64_t i = 0; i < num_args; ++i) r.input(fmt::format("arg{}", i), t, {rows[i], columns});
+    r.output(t, {r.product(rows), columns});
+  }
+  static Symbol expand(const Expansion& e) {
+    Symbol product = core::widen(e.input());
+    for (const Symbol& next : e.inputs() | std::views::drop(1))
+      product = merge_leading(expand_dims(product, 1) * core::widen(next), 2);
+    return core::as(e.input().dtype(), product);
+  }
+};
+
 }  // namespace
 
 Symbol gemm(const Symbol& a, const Symbol& b, const Symbol& c, const Gemm& attributes, Name name) {
@@ -60,6 +83,7 @@ Symbol gemm2(const Symbol& a, const Symbol& b, const Gemm& attributes, Name name
 void add_gemm_ops(Registry& ops) {
   ops.add<GemmOp<true>>({"linalg_gemm"});
   ops.add<GemmOp<false>>({"linalg_gemm2"});
+  ops.add<KhatriRao>();
 }
 
 }  // namespace symgraph

@@ -16,13 +16,13 @@ struct DeconvolutionOp : Deconvolution {
 
   void fields(Fields& f) {
     f("kernel", kernel, "The window's size.").required().between(1, core::largest_window);
-    f("num_filter", num_filter, "The output's channels.").required().at_least(1);
     f("stride", stride, "The distance between windows; empty means 1.").between(1, core::largest_window);
     f("dilate", dilate, "The distance between a window's elements; empty means 1.").between(1, core::largest_window);
     f("pad", pad, "What is cut from both ends of each axis; empty means 0.").between(0, core::largest_window);
     f("adj", adj, "What is added to the end of each axis; less than the stride.").between(0, core::largest_window);
     f("target_shape", target_shape, "Unless empty or zeros, the output's extents, which then decide pad and adj.")
         .between(0, core::largest_window);
+    f("num_filter", num_filter, "The output's channels.").required().at_least(1);
     f("num_group", num_group, "How many groups the channels are split into.").at_least(1);
     f("no_bias", no_bias, "Leave out the learned offset.");
     layout.fields(f);
@@ -113,9 +113,9 @@ struct UpSamplingOp : UpSampling {
   void fields(Fields& f) {
     f.input_count(num_args);
     f("scale", scale, "The factor for the first input.").required().between(1, core::largest_window / 2);
+    f("num_filter", num_filter, "Ignored: the output has the data's channels.");
     f("sample_type", sample_type, {"nearest", "bilinear"}, "How new pixels are made.").required();
     f("multi_input_mode", multi_input_mode, {"concat", "sum"}, "Join the inputs' channels, or add the inputs.");
-    f("num_filter", num_filter, "Ignored: the output has the data's channels.");
   }
 
   bool is_bilinear() const { return sample_type == UpSamplingType::bilinear; }

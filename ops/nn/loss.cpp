@@ -24,13 +24,13 @@ struct SoftmaxOutputOp : SoftmaxOutput {
   void fields(Fields& f) {
     f("grad_scale", grad_scale, "Multiplies the gradient.");
     f("ignore_label", ignore_label, "The label that marks a sample as absent.");
-    f("use_ignore", use_ignore, "Give absent samples no gradient.");
     f("multi_output", multi_output, "Classes lie along axis 1, with a label for each position.");
+    f("use_ignore", use_ignore, "Give absent samples no gradient.");
     f("preserve_shape", preserve_shape, "Classes lie along the last axis, rather than along all after the first.");
     f("normalization", normalization, {"null", "batch", "valid"},
       "Divide the gradient by nothing, by the number of labels, or by the number that are not ignore_label.");
-    f("smooth_alpha", smooth_alpha, "The share of the target that is spread over the wrong classes.");
     f("out_grad", out_grad, "Multiply the gradient by the head gradient, which is otherwise ignored.");
+    f("smooth_alpha", smooth_alpha, "The share of the target that is spread over the wrong classes.");
   }
 
   void relate(const Rule& r) const {

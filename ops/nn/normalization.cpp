@@ -34,8 +34,8 @@ struct BatchNormOp : BatchNorm {
   }
   void fields(Fields& f) {
     common_fields(f);
-    f("axis", axis, "The channel axis.");
     f("output_mean_var", output_mean_var, "Also output the mean and 1 / sqrt(var + eps).");
+    f("axis", axis, "The channel axis.");
   }
 
   void relate(const Rule& r) const {
@@ -241,9 +241,9 @@ struct L2NormalizationOp : L2Normalization {
   static constexpr std::string_view name = "L2Normalization", doc = "data / sqrt(sum(data^2) + eps).";
 
   void fields(Fields& f) {
+    f("eps", eps, "Added to the sum.").at_least(0);
     f("mode", mode, {"instance", "channel", "spatial"},
       "Sum over all axes but 0, over axis 1, or over those after it.");
-    f("eps", eps, "Added to the sum.").at_least(0);
   }
   void relate(const Rule& r) const {
     const Type t = r.type(floating);
@@ -266,10 +266,10 @@ struct LRNOp : LRN {
       doc = "data / (knorm + alpha / nsize * S)^beta, where S sums the squares of nsize entries of axis 1.";
 
   void fields(Fields& f) {
-    f("nsize", nsize, "The odd length of the window.").required().between(1, 1023);
     f("alpha", alpha, "The weight of the mean square.");
     f("beta", beta, "The power.");
     f("knorm", knorm, "Added before the power is taken.");
+    f("nsize", nsize, "The odd length of the window.").required().between(1, 1023);
   }
   void relate(const Rule& r) const {
     const Type t = r.type(floating);

@@ -19,13 +19,13 @@ struct PoolingOp : Pooling {
   void fields(Fields& f) {
     f("kernel", kernel, "The window's size.").between(0, core::largest_window);
     f("pool_type", pool_type, {"max", "avg", "sum", "lp"}, "What a window gives.");
-    f("stride", stride, "The distance between windows; empty means 1.").between(0, core::largest_window);
-    f("pad", pad, "Padding on both sides of each axis; empty means 0.").between(0, core::largest_window);
     f("global_pool", global_pool, "Pool each whole plane, whatever kernel, stride and pad say.");
     f("pooling_convention", pooling_convention, {"valid", "full", "same"},
       "Round the output's extent down, up, or to ceil(input / stride).");
-    f("count_include_pad", count_include_pad, "Count padding in an average.");
+    f("stride", stride, "The distance between windows; empty means 1.").between(0, core::largest_window);
+    f("pad", pad, "Padding on both sides of each axis; empty means 0.").between(0, core::largest_window);
     f("p_value", p_value, "The power of `lp` pooling.").at_least(1);
+    f("count_include_pad", count_include_pad, "Count padding in an average.");
     layout.fields(f);
   }
 

@@ -3,6 +3,7 @@
 
 #include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/core/relations.hpp"
 #include "symgraph/ops/layers.hpp"
 
 namespace symgraph {
@@ -55,6 +56,11 @@ constexpr Variant of_data{"softmax", "e^x over its sum along an axis."};
 constexpr Variant of_negative{"softmin", "softmax of -x.", false, true};
 constexpr Variant logarithmic{"log_softmax", "The logarithm of softmax, without overflow.", true};
 
+/// -inf where the condition is zero, which a softmax gives no weight.
+Symbol or_absent(const Symbol& condition, const Symbol& x) {
+  return core::select(condition, x, core::full({}, -std::numeric_limits<double>::infinity(), x.dtype()));
+}
+
 template <const Variant& variant>
 struct SoftmaxOp : Softmax {
   static constexpr std::string_view name = variant.name, doc = variant.doc;
@@ -96,8 +102,40 @@ struct SoftmaxOp : Softmax {
     const Symbol entry = core::along_axis(core::positions({lengths[plain.along]}), plain.axis(), x.rank());
     lengths[plain.along] = 1;
     const Symbol counts = as(x.dtype(), less(entry, core::reshape_to(as(DType::int64, e.input("length")), lengths)));
-    const Symbol absent = core::full({}, -std::numeric_limits<double>::infinity(), x.dtype());
-    return as(result, core::masked(counts, make(plain, {core::select(counts, x, absent)})));
+    return as(result, core::masked(counts, make(plain, {or_absent(counts, x)})));
+  }
+};
+
+template <bool logarithm>
+struct MaskedSoftmax {
+  static constexpr std::string_view name = logarithm ? "masked_log_softmax" : "masked_softmax";
+  static constexpr std::string_view doc = logarithm
+                                              ? "log_softmax of the entries that a mask keeps. The others give -inf."
+                                              : "softmax of the entries that a mask keeps. The others give 0.";
+  int64_t axis = -1;
+  std::optional<double> temperature;
+  bool normalize = true;
+
+  void fields(Fields& f) {
+    f("axis", axis, "The axis to normalise.");
+    f("temperature", temperature, "What the data is divided by first.");
+    f("normalize", normalize, "Has no effect: the maximum is always subtracted.");
+  }
+  void relate(const Rule& r) const {
+    const Type t = r.type(floating);
+    const Dims data = r.dims();
+    const Dims mask = r.dims();
+    r.input("data", t, data);
+    r.input("mask", r.type(DType::boolean), mask);
+    r.output(t, data);
+    r.around(data, axis);
+    core::relate_broadcast_to(r, mask, data);
+  }
+  Symbol expand(const Expansion& e) const {
+    const Symbol& mask = e.input("mask");
+    const Symbol x = or_absent(mask, widen(e.input()) / temperature.value_or(1));
+    const Symbol y = make(PlainSoftmax{{}, normalize_axis(axis, x.rank()), logarithm}, {x});
+    return as(e.input().dtype(), logarithm ? or_absent(mask, y) : core::masked(mask, y));
   }
 };
 
@@ -134,6 +172,8 @@ void add_softmax_ops(Registry& ops) {
   ops.add<SoftmaxOp<of_data>>({"_npx_softmax"});
   ops.add<SoftmaxOp<of_negative>>();
   ops.add<SoftmaxOp<logarithmic>>({"_npx_log_softmax"});
+  ops.add<MaskedSoftmax<false>>({"_npx_masked_softmax"});
+  ops.add<MaskedSoftmax<true>>({"_npx_masked_log_softmax"});
   ops.add<SoftmaxActivation>();
 }
 

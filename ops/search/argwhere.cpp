@@ -3,6 +3,7 @@
 #include "symgraph/engine/functor.hpp"
 #include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/indexing.hpp"
 #include "symgraph/ops/search.hpp"
 #include "symgraph/ops/shape.hpp"
 
@@ -76,6 +77,48 @@ struct Nonzero {
   }
 };
 
+struct BooleanMask {
+  static constexpr std::string_view name = "_contrib_boolean_mask",
+                                    doc = "The entries of an axis for which `index` is not zero.";
+  int64_t axis = 0;
+
+  void fields(Fields& f) { f("axis", axis, "The axis."); }
+  void relate(const Rule& r) const {
+    const Type t = r.type(any_dtype);
+    const Dims data = r.dims();
+    r.input("data", t, data);
+    const Rule::Around cut = r.around(data, axis);
+    r.input("index", r.type(any_dtype), {cut.axis});
+    r.output(t, {cut.before, r.run_time_dim(), cut.after});
+  }
+  Symbol expand(const Expansion& e) const { return take(e.input(), nonzero(e.input("index"), 1), {.axis = axis}); }
+};
+
+struct IndexArray {
+  static constexpr std::string_view name = "_contrib_index_array",
+                                    doc = "The int64 coordinates of every element, along a new last axis.";
+  std::vector<int64_t> axes;
+
+  void fields(Fields& f) { f("axes", axes, "The axes whose coordinates are wanted; empty means all."); }
+  void relate(const Rule& r) const {
+    const Dims data = r.dims();
+    r.input("data", r.type(any_dtype), data);
+    for (const int64_t axis : axes) r.around(data, axis);
+    r.output(r.type(DType::int64), {data, axes.empty() ? r.rank(data) : Dim(std::ssize(axes))});
+  }
+  Symbol expand(const Expansion& e) const {
+    const Shape& shape = e.output_type().shape;
+    const int rank = e.input().rank();
+    Symbol coordinates = core::full(shape, 0, DType::int64);
+    for (int64_t i = 0; i < shape.back(); ++i) {
+      const int axis = normalize_axis(axes.empty() ? i : axes[i], rank);
+      coordinates = core::select(core::positions({shape.back()}) - static_cast<double>(i), coordinates,
+                                 core::along_axis(core::positions({shape[axis]}), axis, rank + 1));
+    }
+    return coordinates;
+  }
+};
+
 }  // namespace
 
 Symbol argwhere(const Symbol& data, Name name) { return make(Argwhere{}, {data}, name); }
@@ -85,6 +128,8 @@ Symbol nonzero(const Symbol& data, int64_t rank, Name name) { return make(Nonzer
 void add_argwhere_ops(Registry& ops) {
   ops.add<Argwhere>();
   ops.add<Nonzero>();
+  ops.add<BooleanMask>();
+  ops.add<IndexArray>();
 }
 
 }  // namespace symgraph

@@ -52,12 +52,53 @@ struct HistogramOp : Histogram {
   }
 };
 
+struct EdgeHistogram {
+  static constexpr std::string_view
+      name = "_histogram",
+      doc =
+          "Outputs the int64 number of elements between each two edges, and the edges. The last bin has both of its "
+          "edges, and elements outside the bins are not counted.";
+  std::optional<int64_t> bin_cnt;
+  std::vector<double> range;
+
+  void fields(Fields& f) {
+    f("bin_cnt", bin_cnt, "The number of equal bins. Without it, the rising edges are an input.").between(1, INT32_MAX);
+    f("range", range, "Where equal bins begin and end.");
+  }
+  void relate(const Rule& r) const {
+    require(!bin_cnt || (range.size() == 2 && range[0] <= range[1]), "equal bins need a range of two rising numbers");
+    const Type t = r.type(numeric);
+    const Dim bins = bin_cnt ? r.dim("bin_cnt", *bin_cnt) : r.dim("bins");
+    r.input("data", t, r.dims());
+    if (!bin_cnt) r.input("bins", t, {bins + 1});
+    r.output(r.type(DType::int64), {bins}, "output0");
+    r.output(t, {bins + 1}, "output1");
+  }
+  Symbol equal_edges(int64_t bins) const {
+    const double margin = range[0] == range[1] ? 0.5 : 0;
+    const Symbol share = core::as(DType::float64, core::positions({bins + 1})) / static_cast<double>(bins);
+    return (1 - share) * (range[0] - margin) + share * (range[1] + margin);
+  }
+  std::vector<Symbol> expand(const Expansion& e) const {
+    const int64_t bins = e.output_type().shape[0];
+    const Symbol edges = bin_cnt ? equal_edges(bins) : core::as(DType::float64, stop_gradient(e.input("bins")));
+    const Symbol data = core::as(DType::float64, core::reshape_to(e.input(), {e.input().shape().elements(), 1}));
+    const Symbol reached = greater_equal(data, core::slice_along(edges, 0, 0, bins)) *
+                           less_equal(data, core::slice_along(edges, 0, bins, 1));
+    const Symbol tails = core::reshape_to(core::sum_over(core::as(DType::int64, reached), {0}), {bins});
+    return {tails - core::gather(tails, core::positions({bins}) + 1, 0), core::as(e.input().dtype(), edges)};
+  }
+};
+
 }  // namespace
 
 Symbol histogram_fixed_width(const Symbol& data, const Histogram& attributes, Name name) {
   return make(HistogramOp{attributes}, {data}, name);
 }
 
-void add_histogram_ops(Registry& ops) { ops.add<HistogramOp>(); }
+void add_histogram_ops(Registry& ops) {
+  ops.add<HistogramOp>();
+  ops.add<EdgeHistogram>();
+}
 
 }  // namespace symgraph

@@ -56,6 +56,7 @@ struct SequenceMaskOp : Padded {
   void fields(Fields& f) {
     Padded::fields(f);
     f("value", value, "The value.");
+    std::swap(f.list.back(), f.list.end()[-2]);  // MXNet's order, which positional arguments follow.
   }
   Symbol expand(const Expansion& e) const {
     if (!use_sequence_length) return e.input();

@@ -186,10 +186,10 @@ struct RnnOp : Sizes {
   void fields(Fields& f) {
     f("state_size", state_size, "The width of the state.").required().between(1, INT32_MAX);
     f("num_layers", num_layers, "The number of layers.").required().between(1, most_layers);
+    f("bidirectional", bidirectional, "Also run each layer backwards, and join the two outputs.");
     f("mode", mode, {"rnn_relu", "rnn_tanh", "lstm", "gru"},
       "The cell. An LSTM's gates are input, forget, candidate, output; a GRU's are reset, update, candidate.")
         .required();
-    f("bidirectional", bidirectional, "Also run each layer backwards, and join the two outputs.");
     f("p", p, "The chance of dropping an element between two layers, in training.").between(0, 1);
     f("state_outputs", state_outputs, "Also output the final states.");
     f("projection_size", projection_size, "The width that an LSTM projects its output to.").between(1, INT32_MAX);

@@ -171,8 +171,8 @@ struct PadOp : Pad {
                                     doc = "Extends each axis with a constant, its edge, or its mirror image.";
 
   void fields(Fields& f) {
-    f("pad_width", pad_width, "How much to add before and after each axis in turn.").required().at_least(0);
     f("mode", mode, {"constant", "edge", "reflect"}, "What is added. The mirror image leaves the edge out.").required();
+    f("pad_width", pad_width, "How much to add before and after each axis in turn.").required().at_least(0);
     f("constant_value", constant_value, "The constant.");
   }
   void relate(const Rule& r) const {

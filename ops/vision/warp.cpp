@@ -181,10 +181,10 @@ struct DeformableConvolutionOp : DeformableConvolution {
 
   void fields(Fields& f) {
     f("kernel", kernel, "The window's size.").required().between(1, core::largest_window);
-    f("num_filter", num_filter, "The output's channels.").required().at_least(1);
     f("stride", stride, "The distance between windows; empty means 1.").between(1, core::largest_window);
     f("dilate", dilate, "The distance between a window's elements; empty means 1.").between(1, core::largest_window);
     f("pad", pad, "Padding on both sides of each axis; empty means 0.").between(0, core::largest_window);
+    f("num_filter", num_filter, "The output's channels.").required().at_least(1);
     f("num_group", num_group, "How many groups the channels are split into.").at_least(1);
     f("num_deformable_group", num_deformable_group, "How many groups of channels have offsets of their own.")
         .at_least(1);

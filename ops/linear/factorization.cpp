@@ -1,0 +1,153 @@
+// Factorisations, as one step of whole-matrix arithmetic for each row. That runs and differentiates on any device, and
+// suits batches of small matrices.
+
+#include <ranges>
+
+#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/linear/matrices.hpp"
+#include "symgraph/ops/shape.hpp"
+
+namespace symgraph {
+namespace {
+
+using namespace matrices;
+using core::as;
+using core::masked;
+using core::select;
+using core::widen;
+
+struct Potrf {
+  static constexpr std::string_view
+      name = "_linalg_potrf",
+      doc = "The Cholesky factor of symmetric matrices. One that is not positive definite gives NaN.";
+  bool lower = true;
+
+  void fields(Fields& f) { f("lower", lower, "Give the lower factor, and not its transpose."); }
+  static void relate(const Rule& r) { relate_square_to_square(r); }
+  Symbol expand(const Expansion& e) const {
+    // Reading both triangles makes the gradient symmetric too.
+    Symbol rest = (widen(e.input()) + transposed(widen(e.input()))) / 2;
+    Symbol factor = core::full_like(rest, 0);
+    for (int64_t j = 0; j < width(rest); ++j) {
+      const Symbol found =
+          masked(greater_equal(rows_from(rest, j), 0), column(rest, j)) / sqrt(diagonal_entry(rest, j));
+      factor = select(columns_from(rest, j), factor, found);
+      rest = rest - found * transposed(found);
+    }
+    return as(e.input().dtype(), transposed_if(!lower, factor));
+  }
+};
+
+struct Gelqf {
+  static constexpr std::string_view
+      name = "_linalg_gelqf",
+      doc = "Outputs Q, of orthonormal rows, and the lower triangular L of A = L * Q. The signs are LAPACK's.";
+
+  static void relate(const Rule& r) {
+    const Type t = r.type(floating);
+    const Dims batch = r.dims();
+    const Dim rows = eliminated_side(r);
+    const Dim columns = r.dim();
+    r.input("A", t, {batch, rows, columns});
+    r.output(t, {batch, rows, columns}, "output0");
+    r.output(t, {batch, rows, rows}, "output1");
+    r.when_known({rows, columns}, [](const Rule&, const Shape& known) {
+      require(known[0] <= known[1], "the matrices have {} rows, but only {} columns", known[0], known[1]);
+    });
+  }
+  static Symbol row_sums(const Symbol& x) { return core::sum_over(x, {x.rank() - 1}); }
+  static Symbol reflect(const Symbol& x, const Symbol& normal) { return x - row_sums(x * normal) * normal * 2; }
+  /// The unit normal of Householder's reflection that clears row i after the diagonal; 0 if it is clear.
+  static Symbol mirror(const Symbol& a, int64_t i) {
+    const Symbol head = diagonal_entry(a, i);
+    const Symbol tail = masked(greater(columns_from(a, i), 0), row(a, i));
+    const Symbol weight = row_sums(square(tail));
+    const Symbol is_clear = equal(weight, 0);
+    const Symbol lead = head + (1 - less(head, 0) * 2) * sqrt(square(head) + weight + is_clear);
+    return masked(1 - is_clear, select(columns_from(a, i), tail, lead) * rsqrt(square(lead) + weight));
+  }
+  static std::vector<Symbol> expand(const Expansion& e) {
+    Symbol a = widen(e.input());
+    std::vector<Symbol> mirrors;
+    for (int64_t i = 0; i < height(a); ++i) a = reflect(a, mirrors.emplace_back(mirror(a, i)));
+    Symbol q = unit_matrices(a);
+    for (const Symbol& normal : std::views::reverse(mirrors)) q = reflect(q, normal);
+    const DType dtype = e.input().dtype();
+    return {as(dtype, q), as(dtype, triangle(core::slice_along(a, a.rank() - 1, 0, height(a)), true))};
+  }
+};
+
+/// Gauss-Jordan elimination with partial pivoting, of matrices that may have more columns than rows.
+struct Elimination {
+  Symbol reduced;
+  /// With the sign of each exchange of rows, so that their product is the determinant.
+  std::vector<Symbol> pivots;
+
+  explicit Elimination(Symbol a) : reduced(std::move(a)) {
+    const int axis = reduced.rank() - 2;
+    for (int64_t i = 0; i < height(reduced); ++i) {
+      const Symbol from_here = rows_from(reduced, i);
+      const Symbol candidates = core::slice_along(column(reduced, i), axis, i, height(reduced) - i);
+      const Symbol distance = core::sorted_indices(abs(candidates), axis, true, 1);
+      const Symbol exchange = (equal(from_here, 0) - equal(from_here, distance)) * distance;
+      const Symbol sorted = core::gather(reduced, rows_from(reduced) + exchange, axis);
+      const Symbol pivot = diagonal_entry(sorted, i);
+      const Symbol unit_row = row(sorted, i) / (pivot + equal(pivot, 0));
+      reduced = select(from_here, sorted - column(sorted, i) * unit_row, unit_row);
+      pivots.push_back(select(distance, -pivot, pivot));
+    }
+  }
+};
+
+struct Inverse {
+  static constexpr std::string_view name = "_linalg_inverse",
+                                    doc = "The inverse of square matrices. One with a pivot of 0 gives NaN.";
+
+  static void relate(const Rule& r) { relate_square_to_square(r); }
+  static Symbol expand(const Expansion& e) {
+    const Symbol a = widen(e.input());
+    const Elimination done(concat({a, unit_matrices(a)}, -1));
+    Symbol inverse = core::slice_along(done.reduced, a.rank() - 1, width(a), width(a));
+    for (const Symbol& pivot : done.pivots) inverse = select(pivot, inverse, core::full({}, NAN, a.dtype()));
+    return as(e.input().dtype(), inverse);
+  }
+};
+
+template <bool logarithmic>
+struct Determinant {
+  static constexpr std::string_view name = logarithmic ? "_linalg_slogdet" : "_linalg_det";
+  static constexpr std::string_view doc =
+      logarithmic ? "Outputs the sign of each square matrix's determinant, and the logarithm of its magnitude."
+                  : "The determinant of each square matrix.";
+
+  static void relate(const Rule& r) {
+    if (logarithmic) return relate_square_to_numbers(r, eliminated_side(r), {"output0", "output1"});
+    relate_square_to_numbers(r, eliminated_side(r), {"output"});
+  }
+  static std::vector<Symbol> expand(const Expansion& e) {
+    const Symbol a = widen(e.input());
+    Shape numbers = a.shape();
+    numbers.back() = numbers[a.rank() - 2] = 1;
+    Symbol product = core::full(numbers, 1, a.dtype());
+    Symbol logarithm = core::full_like(product, 0);
+    const Elimination done(a);
+    for (const Symbol& pivot : done.pivots) {
+      product = product * (logarithmic ? sign(pivot) : pivot);
+      logarithm = logarithm + log(abs(pivot));
+    }
+    if (logarithmic) return {as_numbers(e, product), as_numbers(e, logarithm)};
+    return {as_numbers(e, product)};
+  }
+};
+
+}  // namespace
+
+void add_factorization_ops(Registry& ops) {
+  ops.add<Potrf>({"linalg_potrf"});
+  ops.add<Gelqf>({"linalg_gelqf"});
+  ops.add<Inverse>({"linalg_inverse"});
+  ops.add<Determinant<false>>({"linalg_det"});
+  ops.add<Determinant<true>>({"linalg_slogdet"});
+}
+
+}  // namespace symgraph

@@ -1,0 +1,65 @@
+#pragma once
+
+// What the `_linalg_` operators share. The matrices are the last two axes; any before them are a batch.
+
+#include "symgraph/ops/indexing/axes.hpp"
+
+namespace symgraph::matrices {
+
+inline int64_t height(const Symbol& x) { return x.shape()[x.rank() - 2]; }
+inline int64_t width(const Symbol& x) { return x.shape().back(); }
+
+inline Symbol row(const Symbol& x, int64_t i) { return core::slice_along(x, x.rank() - 2, i, 1); }
+inline Symbol column(const Symbol& x, int64_t j) { return core::slice_along(x, x.rank() - 1, j, 1); }
+inline Symbol diagonal_entry(const Symbol& x, int64_t i) { return row(column(x, i), i); }
+inline Symbol transposed(const Symbol& x) { return core::move_axis(x, x.rank() - 1, x.rank() - 2); }
+inline Symbol transposed_if(bool condition, const Symbol& x) { return condition ? transposed(x) : x; }
+
+/// Each entry's row, or column, less `origin`; to be broadcast.
+inline Symbol rows_from(const Symbol& x, int64_t origin = 0) {
+  return core::positions({height(x), 1}) - static_cast<double>(origin);
+}
+inline Symbol columns_from(const Symbol& x, int64_t origin = 0) {
+  return core::positions({width(x)}) - static_cast<double>(origin);
+}
+
+inline Symbol unit_matrices(const Symbol& x) {
+  return core::broadcast_to(core::as(x.dtype(), equal(rows_from(x), columns_from(x))), x.shape());
+}
+
+/// Zeroes what lies on the other side of the diagonal.
+inline Symbol triangle(const Symbol& x, bool lower) {
+  return core::masked((lower ? greater_equal : less_equal)(rows_from(x), columns_from(x), {}), x);
+}
+
+/// The side of matrices that are worked through row by row, each row being some nodes of the expansion.
+inline Dim eliminated_side(const Rule& r) {
+  static constexpr int64_t longest = 2048;
+  const Dim side = r.dim("n");
+  r.when_known({side}, [](const Rule&, const Shape& known) {
+    require(known[0] <= longest, "the matrices may have at most {} rows, not {}", longest, known[0]);
+  });
+  return side;
+}
+
+inline void relate_square_to_square(const Rule& r) {
+  const Type t = r.type(floating);
+  const Dim n = eliminated_side(r);
+  const Pattern matrices{r.dims(), n, n};
+  r.input("A", t, matrices);
+  r.output(t, matrices);
+}
+
+/// One number for each matrix, as the operator outputs it.
+inline Symbol as_numbers(const Expansion& e, const Symbol& x) {
+  return core::reshape_to(core::as(e.input().dtype(), x), e.output_type().shape);
+}
+
+inline void relate_square_to_numbers(const Rule& r, Dim side, std::initializer_list<const char*> outputs) {
+  const Type t = r.type(floating);
+  const Dims batch = r.dims();
+  r.input("A", t, {batch, side, side});
+  for (const char* output : outputs) r.output(t, at_least_vector(r, batch), output);
+}
+
+}  // namespace symgraph::matrices

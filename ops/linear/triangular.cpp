@@ -1,0 +1,158 @@
+// Triangular and diagonal matrices.
+
+#include <cstdlib>
+
+#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/linear/matrices.hpp"
+
+namespace symgraph {
+namespace {
+
+using namespace matrices;
+using core::as;
+using core::reshape_to;
+using core::widen;
+
+void lower_field(Fields& f, bool& lower) { f("lower", lower, "The triangle is the lower one, and not the upper."); }
+
+/// The X of `t X = b`, by substitution.
+Symbol solve(const Symbol& t, Symbol b, bool lower) {
+  for (int64_t step = 0; step < height(t); ++step) {
+    const int64_t i = lower ? step : height(t) - 1 - step;
+    const Symbol solved = row(b, i) / diagonal_entry(t, i);
+    b = core::select(rows_from(b, i), b - column(t, i) * solved, solved);
+  }
+  return b;
+}
+
+template <bool inverts>
+struct TriangularProduct {
+  static constexpr std::string_view name = inverts ? "_linalg_trsm" : "_linalg_trmm";
+  static constexpr std::string_view doc =
+      inverts ? "alpha * inverse(A) * B, for triangular matrices A." : "alpha * A * B, for triangular matrices A.";
+  bool transpose = false;
+  bool rightside = false;
+  bool lower = true;
+  double alpha = 1;
+
+  void fields(Fields& f) {
+    f("transpose", transpose, "Transpose the matrices of A.");
+    f("rightside", rightside, "Multiply B from the right.");
+    lower_field(f, lower);
+    f("alpha", alpha, "The factor of the product.");
+  }
+  void relate(const Rule& r) const {
+    const Type t = r.type(floating);
+    const Dims batch = r.dims();
+    const Dim n = inverts ? eliminated_side(r) : r.dim("n");
+    const Pattern other = rightside ? Pattern{batch, r.dim(), n} : Pattern{batch, n, r.dim()};
+    r.input("A", t, {batch, n, n});
+    r.input("B", t, other);
+    r.output(t, other);
+  }
+  Symbol expand(const Expansion& e) const {
+    // From the right, it is the transpose of the transposes' product from the left.
+    const bool flips = transpose != rightside;
+    const Symbol a = transposed_if(flips, triangle(widen(e.input("A")), lower));
+    const Symbol b = transposed_if(rightside, widen(e.input("B"))) * alpha;
+    return as(e.input().dtype(), transposed_if(rightside, inverts ? solve(a, b, lower != flips) : core::matmul(a, b)));
+  }
+};
+
+struct Potri {
+  static constexpr std::string_view name = "_linalg_potri",
+                                    doc = "The inverse of matrices, from their Cholesky factors.";
+  bool lower = true;
+
+  void fields(Fields& f) { lower_field(f, lower); }
+  static void relate(const Rule& r) { relate_square_to_square(r); }
+  Symbol expand(const Expansion& e) const {
+    const Symbol factor = triangle(transposed_if(!lower, widen(e.input())), true);
+    const Symbol inverse = solve(factor, unit_matrices(factor), true);
+    return as(e.input().dtype(), core::matmul(inverse, inverse, {.a = true}));
+  }
+};
+
+struct Syrk {
+  static constexpr std::string_view name = "_linalg_syrk", doc = "alpha * A * A^T, for batches of matrices.";
+  bool transpose = false;
+  double alpha = 1;
+
+  void fields(Fields& f) {
+    f("transpose", transpose, "Transpose the matrices of A first.");
+    f("alpha", alpha, "The factor of the product.");
+  }
+  void relate(const Rule& r) const {
+    const Type t = r.type(floating);
+    const Dims batch = r.dims();
+    const Dim n = r.dim("n");
+    r.input("A", t, transpose ? Pattern{batch, r.dim(), n} : Pattern{batch, n, r.dim()});
+    r.output(t, {batch, n, n});
+  }
+  Symbol expand(const Expansion& e) const {
+    return core::matmul(e.input(), e.input(), {transpose, !transpose}) * alpha;
+  }
+};
+
+/// A diagonal as a slice of its flattened matrix.
+struct Diagonal {
+  int64_t offset = 0;
+
+  void fields(Fields& f) {
+    f("offset", offset, "How far above the main diagonal it lies.").between(-INT32_MAX, INT32_MAX);
+  }
+  int64_t start(int64_t side) const { return offset < 0 ? -offset * side : offset; }
+  Symbol of(const Symbol& x) const {
+    Shape flat = x.shape().sub(0, x.rank() - 1);
+    flat.back() *= width(x);
+    const int64_t side = width(x);
+    return core::slice_along(reshape_to(x, flat), flat.rank() - 1, start(side), side - std::abs(offset), side + 1);
+  }
+};
+
+template <bool extracts>
+struct DiagonalOp : Diagonal {
+  static constexpr std::string_view name = extracts ? "_linalg_extractdiag" : "_linalg_makediag";
+  static constexpr std::string_view doc =
+      extracts ? "A diagonal of each square matrix." : "Square matrices of zeros, with each vector on a diagonal.";
+
+  void relate(const Rule& r) const {
+    const Type t = r.type(floating);
+    const Dims batch = r.dims();
+    const Dim length = r.dim("the diagonal's length");
+    const Dim n = length + std::abs(offset);
+    r.input("A", t, extracts ? Pattern{batch, n, n} : Pattern{batch, length});
+    r.output(t, extracts ? Pattern{batch, length} : Pattern{batch, n, n});
+  }
+  Symbol expand(const Expansion& e) const {
+    if (extracts) return of(e.input());
+    const Shape& shape = e.output_type().shape;
+    const int64_t side = shape.back();
+    return reshape_to(core::embed_along(e.input(), e.input().rank() - 1, side * side, start(side), side + 1), shape);
+  }
+};
+
+struct SumLogDiag {
+  static constexpr std::string_view name = "_linalg_sumlogdiag",
+                                    doc = "The sum of the logarithms of each square matrix's diagonal.";
+
+  static void relate(const Rule& r) { relate_square_to_numbers(r, r.dim("n"), {"output"}); }
+  static Symbol expand(const Expansion& e) {
+    const Symbol logarithms = log(widen(Diagonal{}.of(e.input())));
+    return as_numbers(e, core::sum_over(logarithms, {logarithms.rank() - 1}));
+  }
+};
+
+}  // namespace
+
+void add_triangular_ops(Registry& ops) {
+  ops.add<TriangularProduct<false>>({"linalg_trmm"});
+  ops.add<TriangularProduct<true>>({"linalg_trsm"});
+  ops.add<Potri>({"linalg_potri"});
+  ops.add<Syrk>({"linalg_syrk"});
+  ops.add<DiagonalOp<true>>({"linalg_extractdiag"});
+  ops.add<DiagonalOp<false>>({"linalg_makediag"});
+  ops.add<SumLogDiag>({"linalg_sumlogdiag"});
+}
+
+}  // namespace symgraph
