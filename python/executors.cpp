@@ -62,6 +62,7 @@ void bind_executors(nb::module_& module) {
       .def("backward", guarded(&Executor::backward), "head_gradients"_a)
       .def("parameters", guarded(&Executor::parameters))
       .def("gradients", guarded(&Executor::gradients))
+      .def("arena_bytes", guarded(&Executor::arena_bytes))
       .def("reseed", guarded(&Executor::reseed), "seed"_a)
       .def("write_output_to", guarded(&Executor::write_output_to), "index"_a, "destination"_a)
       .def("write_gradient_to", guarded(&Executor::write_gradient_to), "argument"_a, "destination"_a)

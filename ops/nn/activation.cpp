@@ -1,6 +1,7 @@
 #include <numbers>
 
 #include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/relations.hpp"
 #include "symgraph/ops/elementwise/unary.hpp"
 #include "symgraph/ops/nn.hpp"
 
@@ -56,6 +57,11 @@ struct LeakyReLUOp : LeakyReLU {
     f("upper_bound", upper_bound, "The greatest slope of rrelu.");
   }
 
+  /// A vector of slopes lies along axis 1, and a matrix along axes 0 and 1.
+  static Shape aligned(Shape slopes, size_t rank) {
+    if (slopes.rank() <= 2 && rank > 2) slopes.insert(slopes.end(), rank - 2, 1);
+    return slopes;
+  }
   void relate(const Rule& r) const {
     const Type t = r.type(floating);
     const Dims shape = r.dims();
@@ -69,7 +75,7 @@ struct LeakyReLUOp : LeakyReLU {
       const Dim channels = axes[axes.size() > 1 ? 1 : 0];
       r.prefer(gamma, {channels});
       r.when_known(gamma, [=](const Rule& r, const Shape& slopes) {
-        if (slopes.rank() != 1) r.same_shape(shape, r.broadcast(shape, gamma));
+        if (slopes.rank() != 1) core::relate_broadcast_to(r, r.join(aligned(slopes, axes.size())), shape);
         if (slopes.rank() == 1 && slopes[0] != 1) r.same_shape(gamma, {channels});
       });
     });
@@ -89,7 +95,7 @@ struct LeakyReLUOp : LeakyReLU {
     switch (act_type) {
       case LeakyType::prelu: {
         const Symbol& gamma = e.input("gamma");
-        return x * (gamma.rank() == 1 && x.rank() > 1 ? core::along_axis(gamma, 1, x.rank()) : gamma);
+        return x * core::reshape_to(gamma, aligned(gamma.shape(), x.rank()));
       }
       case LeakyType::elu: return expm1(minimum(x, 0)) * slope;
       case LeakyType::selu: return expm1(minimum(x, 0)) * selu_alpha;

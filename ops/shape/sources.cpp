@@ -131,7 +131,11 @@ struct ArangeOp : Arange {
   Symbol expand(const Expansion& e) const {
     const Shape& shape = e.output_type().shape;
     const Shape column{shape[0] / repeat, 1};
-    const Symbol values = core::as(dtype, core::as(DType::float64, core::positions(column)) * step.value + first());
+    // As in NumPy, integers go up by a whole step.
+    const auto held = [this](double number) { return is_floating(dtype) ? number : std::trunc(number); };
+    const Symbol index = core::as(DType::float64, core::positions(column));
+    const Symbol exact = index * held(step.value) + held(first());
+    const Symbol values = core::as(dtype, is_floating(dtype) ? exact : core::as(DType::int64, exact));
     return core::reshape_to(core::broadcast_to(values, {column[0], repeat}), shape);
   }
 };

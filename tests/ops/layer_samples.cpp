@@ -175,6 +175,9 @@ const SampleFamily activations("activations", [](Samples& s) {
   });
   s.exact([=](In x) { return leaky({sg::LeakyType::prelu})({x[0], sg::reshape(x[1], {.shape = {1}})}); },
           {tensor({1, 2}, {-4, 4}), tensor({}, {0.5})}, {{{1, 2}, {-2, 4}}});
+  s.exact(op("LeakyReLU", {{"act_type", "prelu"}}), {tensor({2, 1, 2}, {-1, 2, -3, -4}), tensor({2, 1}, {2, 3})},
+          {{{2, 1, 2}, {-2, 2, -9, -12}}})
+      .one_way();
   s.rejects(leaky({sg::LeakyType::prelu}), {random({2, 3, 4}), random({4})}, "cannot be both");
 
   // In inference; the masks have a test of their own.

@@ -25,6 +25,8 @@ const SampleFamily sources("sources", [](Samples& s) {
       .one_way();
   s.exact([](In x) { return x[0] + op("_arange", {{"start", "5"}, {"infer_range", "True"}, {"dtype", "int32"}})({}); },
           {integers({10, 20})}, {{{2}, {15, 26}}});
+  s.exact(op("_arange", {{"start", "1.5"}, {"stop", "5"}, {"step", "1.5"}, {"dtype", "int32"}}), {},
+          {{{3}, {1, 2, 3}}});
   s.rejects(op("_arange", {{"start", "2"}, {"stop", "2"}}), {}, "is empty");
   s.rejects(op("_arange", {{"start", "inf"}}), {}, "is too long");
   s.rejects(op("_arange", {{"start", "2"}, {"step", "0"}}), {}, "step cannot be 0");
