@@ -58,6 +58,10 @@ def main() -> None:
         )
         for submodule in SUBMODULES:
             functions = "\n".join(signature(name, each, kind) for name, each in operators.members(submodule))
+            if (package, submodule) == ("ndarray", "contrib"):
+                functions += "".join(
+                    f"def is{test}(data: NDArray) -> NDArray: ...\n" for test in ("nan", "inf", "finite")
+                )
             ast.parse(functions)
             (folder / "symgraph" / package / f"{submodule}.pyi").write_text(header + functions)
 

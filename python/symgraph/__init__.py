@@ -22,6 +22,7 @@ from symgraph import (
     module,
     name,
     ndarray,
+    operator,
     optimizer,
     random,
     symbol,
@@ -43,6 +44,6 @@ current_device = current_context
 __all__ = [
     "AttrScope", "Context", "Device", "MXNetError", "attribute", "autograd", "base", "callback", "context", "contrib",
     "cpu", "cpu_pinned", "current_context", "current_device", "executor", "gluon", "gpu", "init", "initializer", "io",
-    "is_np_shape", "lr_scheduler", "metric", "mod", "model", "module", "name", "nd", "ndarray", "np_shape", "optimizer",
-    "random", "set_np_shape", "sym", "symbol", "test_utils", "use_np_shape",
+    "is_np_shape", "lr_scheduler", "metric", "mod", "model", "module", "name", "nd", "ndarray", "np_shape", "operator",
+    "optimizer", "random", "set_np_shape", "sym", "symbol", "test_utils", "use_np_shape",
 ]  # fmt: skip

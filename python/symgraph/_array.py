@@ -1,29 +1,45 @@
 """NDArray: a tensor with MXNet's methods, and the application of an operator to arrays."""
 
 import math
-import operator
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from symgraph import _core, _operand, _tape
-from symgraph._base import Array, DTypeLike, Shape, ShapeLike, as_list, as_shape, core_dtype, numpy_dtype, seeds
+from symgraph._base import (
+    Array,
+    DTypeLike,
+    Shape,
+    ShapeLike,
+    as_list,
+    as_shape,
+    core_dtype,
+    gradient_request,
+    numpy_dtype,
+    require_dense,
+    seeds,
+)
 from symgraph._context import Context, current_context
+from symgraph._indexing import numpy_key, positions_of, run_of
 from symgraph._operators import Operator, registry, spell
+from symgraph._scopes import is_np_shape, require_known
 from symgraph._tape import History, Source, Value, modes
 
 _CPU = _core.cpu()
+# Outside `np_shape`, MXNet refuses an empty result of these.
+_NEVER_EMPTY = frozenset(["depth_to_space", "diag", "space_to_depth", "tile"])
 
 
 def _in_place(forms: _operand.Binary) -> Callable[["NDArray", "NDArray | float"], "NDArray"]:
-    return lambda self, other: self._take(_operand.combine(forms, self, other))
+    return lambda self, other: self._take(_operand.combine(forms, self._before_change(), other))
 
 
 class NDArray(_operand.Operand):
     """A dense array. Operators on it run at once."""
 
-    __slots__ = ("__weakref__", "_context", "_grad", "_history", "_source", "_tensor")
+    __slots__ = ("__weakref__", "_context", "_fresh_grad", "_grad", "_history", "_source", "_tensor")
     _broadcasts = True
     stype = "default"
     writable = True
@@ -35,6 +51,7 @@ class NDArray(_operand.Operand):
         self._history = history
         self._grad: NDArray | None = None
         self._source: Source | None = None
+        self._fresh_grad = False
 
     @classmethod
     def _apply(cls, op: str, /, *args: object, **kwargs: object) -> Self:
@@ -146,18 +163,48 @@ class NDArray(_operand.Operand):
     def reshape(self, *extents: ShapeLike, shape: ShapeLike = (), reverse: bool = False) -> "NDArray":
         """The same memory in another shape, which may use the codes of the operator Reshape."""
         codes = as_shape(extents[0] if len(extents) == 1 else extents or shape)  # type: ignore[arg-type]
+        if not codes and self.size != 1:
+            raise ValueError(f"cannot reshape an array of shape {self.shape} to a scalar")
         if self._is_recorded():
             return self._apply("Reshape", self, shape=codes, reverse=reverse)
         if any(code <= 0 for code in codes):
-            attributes = {"shape": spell(codes), "reverse": spell(reverse)}
-            node = _core.apply_operator("Reshape", [_core.concrete(self._tensor)], attributes)
-            codes = _core.infer(node, {}, {}).outputs[0].shape or ()
+            codes = self._shape_after("Reshape", shape=codes, reverse=reverse)
         if math.prod(codes) > self.size:
             raise ValueError(f"cannot reshape an array of shape {self.shape} to {codes}")
         # As in MXNet, a smaller shape takes the first elements.
-        return NDArray(self._tensor.reshape((self.size,)).slice(0, math.prod(codes)).reshape(codes), self._context)
+        return self._view(range(math.prod(codes)), codes)
 
-    # Indexing. NumPy reads the keys.
+    def _view(self, run: range, shape: Shape) -> "NDArray":
+        return NDArray(self._tensor.reshape((self.size,)).slice(run.start, run.stop).reshape(shape), self._context)
+
+    def _shape_after(self, op: str, **attributes: object) -> Shape:
+        node = _core.apply_operator(op, [_core.concrete(self._tensor)], {k: spell(v) for k, v in attributes.items()})
+        return _core.infer(node, {}, {}).outputs[0].shape or ()
+
+    def _rearranged(self, op: str, inplace: bool, **attributes: object) -> "NDArray":
+        if inplace and not self._is_recorded():
+            return self._view(range(self.size), self._shape_after(op, **attributes))
+        return self._apply(op, self, **attributes)
+
+    def flatten(self, inplace: bool = False) -> "NDArray":
+        return self._rearranged("Flatten", inplace)
+
+    def expand_dims(self, axis: int, inplace: bool = False) -> "NDArray":
+        return self._rearranged("expand_dims", inplace, axis=axis)
+
+    def squeeze(self, axis: ShapeLike | None = None, inplace: bool = False) -> "NDArray":
+        return self._rearranged("squeeze", inplace, axis=axis)
+
+    def broadcast_to(self, shape: ShapeLike) -> "NDArray":
+        """Unlike the operator, it adds leading axes as needed."""
+        if self.ndim < len(as_shape(shape)):
+            return self.expand_dims(0, inplace=True).broadcast_to(shape)
+        return self._apply("broadcast_to", self, shape)
+
+    def broadcast_like(self, other: "NDArray") -> "NDArray":
+        return self.broadcast_to(other.shape)
+
+    # Indexing.
 
     def __len__(self) -> int:
         if not self.shape:
@@ -167,35 +214,32 @@ class NDArray(_operand.Operand):
     def __iter__(self) -> Iterator["NDArray"]:
         return (self[index] for index in range(len(self)))
 
-    def _rows(self, key: object) -> _core.Tensor | None:
-        """The memory of `self[key]`, if the key picks neighbouring rows."""
-        if isinstance(key, int | np.integer) and not isinstance(key, bool):
-            index = operator.index(key)
-            if not -len(self) <= index < len(self):
-                raise IndexError(f"index {index} is out of range for an axis of extent {len(self)}")
-            index %= len(self)
-            return self._tensor.slice(index, index + 1).reshape(self.shape[1:] or (1,))
-        if isinstance(key, slice) and key.step in (None, 1) and self.shape:
-            rows = range(len(self))[key]
-            return self._tensor.slice(rows.start, rows.start + len(rows))
-        return None
-
     def __getitem__(self, key: object) -> "NDArray":
-        """An integer or a range of rows shares the memory; any other key gives a copy."""
+        """Integers and slices that pick an unbroken run of elements share the memory; any other key gives a copy."""
+        least: Shape = () if is_np_shape() else (1,)
         if self._is_recorded():
-            places = np.atleast_1d(np.arange(self.size).reshape(self.shape)[_numpy_key(key)])
-            return self._apply("take", self.reshape(-1), array(places, self._context, np.int64))
-        if (rows := self._rows(key)) is not None:
-            return NDArray(rows, self._context)
-        return array(np.atleast_1d(self._reading()[_numpy_key(key)]), self._context, self.dtype)
+            places = positions_of(self.shape, key)
+            indices = array(places.reshape(places.shape or least), self._context, np.int64)
+            return self._apply("take", self.reshape(-1), indices)
+        if run := run_of(self.shape, key):
+            return self._view(run[0], run[1] or least)
+        picked = self._reading()[numpy_key(key)]
+        return array(picked.reshape(picked.shape or least), self._context, self.dtype)
 
     def __setitem__(self, key: object, value: object) -> None:
         self._require_writable()
+        if isinstance(value, NDArray) and value._is_recorded():
+            places = np.atleast_1d(positions_of(self.shape, key))
+            new = value.astype(self.dtype, copy=False).broadcast_to(places.shape)
+            indices = array(places[np.newaxis], self._context, np.int64)
+            flat = self._apply("_scatter_set_nd", self._before_change().reshape(-1), new, indices, shape=self.size)
+            self._take(flat.reshape(self.shape))
+            return
         on_host = self._tensor.to(_CPU)
         if on_host.dtype is _core.DType.bfloat16:
             on_host = on_host.to(_core.DType.float32)
         source = value._reading() if isinstance(value, NDArray) else value
-        target, key = on_host.writing(), _numpy_key(key)
+        target, key = on_host.writing(), numpy_key(key)
         if isinstance(source, np.ndarray) and source.size == 1:
             source = source.reshape(())
         target[key] = source
@@ -205,6 +249,10 @@ class NDArray(_operand.Operand):
     def _require_writable(self) -> None:
         if self._is_recorded():
             raise _core.MXNetError("an array that autograd is recording cannot be changed in place")
+
+    def _before_change(self) -> "NDArray":
+        """As the input of an operator whose result overwrites it. A record needs the old values."""
+        return self.copy() if modes.recording else self
 
     def _take(self, result: "NDArray") -> "NDArray":
         """Overwrites the elements, and goes on with the result's record."""
@@ -233,7 +281,10 @@ class NDArray(_operand.Operand):
         def deliver(found: Value) -> None:
             new = NDArray(found.tensor, gradient._context)
             gradient._tensor.copy_from((gradient + new if adds else new)._tensor)
+            if (variable := marked()) is not None:
+                variable._fresh_grad = True
 
+        marked = weakref.ref(self)
         adds = gradient_request(request) is _core.GradientRequest.add
         if request == "null":
             self._grad = self._source = self._history = None
@@ -257,26 +308,6 @@ class NDArray(_operand.Operand):
         backward([self], [out_grad], retain_graph, train_mode)
 
 
-def _numpy_key(key: object) -> Any:
-    if isinstance(key, tuple):
-        return tuple(map(_numpy_key, key))
-    if isinstance(key, NDArray | np.ndarray | list):
-        indices = np.asarray(key)
-        return indices if indices.dtype == bool else indices.astype(np.int64)
-    return key
-
-
-def require_dense(stype: str | None) -> None:
-    if stype not in (None, "default"):
-        raise NotImplementedError(f"symgraph has dense arrays only, not {stype!r}")
-
-
-def gradient_request(name: str) -> _core.GradientRequest:
-    if name not in _core.GradientRequest.__members__:
-        raise ValueError(f"grad_req must be 'null', 'write' or 'add', not {name!r}")
-    return _core.GradientRequest[name]
-
-
 def array(source_array: object, ctx: Context | None = None, dtype: DTypeLike = None) -> NDArray:
     """A copy of anything that NumPy can read. As in MXNet it is float32 by default, unless the source is an NDArray."""
     context = ctx or current_context()
@@ -285,29 +316,26 @@ def array(source_array: object, ctx: Context | None = None, dtype: DTypeLike = N
     return NDArray(_core.Tensor.copy_of(values).to(wanted).to(context._device), context)
 
 
-def _for_prediction(op: Operator, attributes: dict[str, str]) -> dict[str, str]:
-    """A record is computed again in one mode, so a node that is recorded in prediction must not depend on it."""
-    if "use_global_stats" in op.attributes:
-        return attributes | {"use_global_stats": "True"}
-    if op.info.name in ("Dropout", "RNN") and attributes.get("mode") != "always":
-        return attributes | {"p": "0"}
-    return attributes
-
-
 def apply(op: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> NDArray | list[NDArray]:
     out, context = kwargs.pop("out", None), kwargs.pop("ctx", None)
     kwargs.pop("name", None)
     given, named, attributes = op.sort(NDArray, args, kwargs)
     inputs = [each for each in (op.arrange(given, named, attributes).values() if named else given) if each is not None]
+    if out is not None:
+        inputs = [each._before_change() if any(each is one for one in as_list(out)) else each for each in inputs]
+        if not inputs and "shape" in op.attributes:
+            attributes = {"shape": spell(out.shape), "dtype": out._tensor.dtype.name} | attributes
     context = context or (inputs[0]._context if inputs else current_context())
 
     recording, training = modes.recording, modes.training
     histories = [each._value().history for each in inputs] if recording else []
     symbols = [each.symbol for each in histories] if recording else [_core.concrete(each._tensor) for each in inputs]
     if recording and not training:
-        attributes = _for_prediction(op, attributes)
+        attributes = op.for_prediction(attributes)
     node = _core.apply_operator(op.name, symbols, attributes, op.name)
     tensors = _core.compute(node, training, seeds.take())
+    if op.info.name in _NEVER_EMPTY:
+        require_known(tensors[0].shape or (1,))
     results = [NDArray(tensor if inputs else tensor.to(context._device), context) for tensor in tensors]
     if recording:
         sources = _tape.sources_of(histories)

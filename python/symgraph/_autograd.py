@@ -75,6 +75,8 @@ def _gradients(heads: list[NDArray], head_grads: HeadGradients, retain_graph: bo
         raise _core.MXNetError(
             "this array has no record: compute it within autograd.record(), and pass retain_graph=True to use it twice"
         )
+    if not _tape.sources_of([head._value().history for head in heads]):
+        raise _core.MXNetError("this array depends on none that needs a gradient: call attach_grad() before recording")
     weights: list[NDArray | None] = [None] * len(heads) if head_grads is None else as_list(head_grads)
     pairs = [
         (head._value(), _tape.constant(_tape.filled_like(head._tensor, 1)) if weight is None else weight._value())
@@ -104,8 +106,8 @@ def grad(
     retain_graph: bool | None = None,
     create_graph: bool = False,
     train_mode: bool = True,
-) -> NDArray | list[NDArray]:
-    """The gradients of marked arrays, as new arrays. With `create_graph` they can be differentiated again."""
+) -> list[NDArray]:
+    """The gradients of marked arrays, in a list even for one. With `create_graph` they can be differentiated again."""
     wanted: list[NDArray] = as_list(variables)
     if any(variable._source is None for variable in wanted):
         raise _core.MXNetError("a gradient can be taken only for an array on which attach_grad() was called")
@@ -117,7 +119,7 @@ def grad(
             raise _core.MXNetError(f"the heads do not depend on variable {len(results)}")
         tensor, history = found[variable._source]
         results.append(NDArray(tensor, variable.context, history if create_graph else None))
-    return results[0] if isinstance(variables, NDArray) else results
+    return results
 
 
 def get_symbol(x: NDArray) -> Symbol:

@@ -59,6 +59,17 @@ def as_list(items: T | Sequence[T] | None) -> list[T]:
     return list(items) if isinstance(items, list | tuple) else [items]  # type: ignore[list-item]
 
 
+def require_dense(stype: str | None) -> None:
+    if stype not in (None, "default"):
+        raise NotImplementedError(f"symgraph has dense arrays only, not {stype!r}")
+
+
+def gradient_request(name: str) -> _core.GradientRequest:
+    if name not in _core.GradientRequest.__members__:
+        raise ValueError(f"grad_req must be 'null', 'write' or 'add', not {name!r}")
+    return _core.GradientRequest[name]
+
+
 class Seeds:
     """What `mx.random.seed` sets. Each random operator, executor and initialiser takes the next seed."""
 

@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import TypeVar
 
 from symgraph import _core, _tape
-from symgraph._array import NDArray, gradient_request
-from symgraph._base import Shape, ShapeLike, as_list, as_shape, is_floating, seeds
+from symgraph._array import NDArray
+from symgraph._base import Shape, ShapeLike, as_list, as_shape, gradient_request, is_floating, seeds
 from symgraph._context import Context
 
 T = TypeVar("T")
@@ -49,10 +49,14 @@ class Runner:
         self.net = net
         self._era = 0
 
+    def reseed(self) -> int:
+        self._era, seed = seeds.era, seeds.take()
+        self.net.reseed(seed)
+        return seed
+
     def forward(self, inputs: Tensors, training: bool) -> list[_core.Tensor]:
         if self._era != seeds.era:
-            self._era = seeds.era
-            self.net.reseed(seeds.take())
+            self.reseed()
         return self.net.forward(inputs, training)
 
 
@@ -67,6 +71,7 @@ class Executor:
         args_grad: Arrays | None,
         grad_req: Requests,
         aux_states: Arrays | None,
+        spare_outputs: Sequence[NDArray] = (),
     ) -> None:
         """Not for users: see `Symbol.bind` and `Symbol.simple_bind`."""
         if not isinstance(ctx, Context):
@@ -84,6 +89,9 @@ class Executor:
         requests = requests_by_name(names, grad_req).items()
         self._requests = {n: r for n, r in requests if n in gradients and is_floating(self.arg_dict[n]._tensor.dtype)}
         self._gradients = {name: gradients[name] for name in self._requests}
+        # Integers have no gradient, and writing that is writing zeros.
+        written = {name for name, request in requests if request is _core.GradientRequest.write}
+        self._zeroed = [gradients[name] for name in (written & gradients.keys()) - self._requests.keys()]
 
         # Weights are packed once for each time that they are written; all else is read on every run.
         weights = set(graph.list_parameters())
@@ -99,9 +107,14 @@ class Executor:
         self.outputs = [_zeros(output, ctx) for output in found]
         self._has_run_time_shapes = any(output.shape is None or min(output.shape, default=0) < 0 for output in found)
         if not self._has_run_time_shapes:
+            for index, spare in enumerate(spare_outputs):
+                if spare.size >= self.outputs[index].size:
+                    self.outputs[index] = spare._view(range(self.outputs[index].size), self.outputs[index].shape)
             for index, output in enumerate(self.outputs):
                 self._runner.net.write_output_to(index, output._tensor)
         self._has_trained = self._awaits_backward = False
+        self._prediction_seed = 0
+        self._prediction_gradient: _core.Executor | None = None
 
     def _bind(self, graph: _core.Symbol, inputs: Tensors, requests: dict[str, _core.GradientRequest]) -> _core.Executor:
         shapes = {name: tensor.shape for name, tensor in inputs.items()}
@@ -121,6 +134,8 @@ class Executor:
             if getattr(value, "shape", None) != target.shape:
                 raise ValueError(f"{name} must be an array of shape {target.shape}")
             target[...] = value
+        if self._requests and not is_train:
+            self._prediction_seed = self._runner.reseed()
         results = self._runner.forward(self._inputs, bool(is_train))
         if self._has_run_time_shapes:
             for output, tensor in zip(self.outputs, results, strict=True):
@@ -133,6 +148,10 @@ class Executor:
         if isinstance(out_grads, Mapping):
             out_grads = [out_grads[name] for name in self._graph.list_outputs()]
         given: list[NDArray | None] = as_list(out_grads)
+        if not all(isinstance(head, NDArray | None) for head in given):
+            raise TypeError("head gradients must be NDArrays")
+        for gradient in self._zeroed:
+            gradient._tensor.fill(0)
         if not self._requests:
             return
         if given or not self._has_trained:
@@ -159,12 +178,15 @@ class Executor:
 
     def _differentiate_prediction(self, heads: list[_core.Tensor]) -> None:
         """A prediction saves nothing, so its gradient is a graph of its own."""
-        variables = {value.name: value for value in self._graph.internals().outputs() if not value.op}
         weights = {f"head gradient {i}": head.to(self.outputs[i]._tensor.dtype) for i, head in enumerate(heads)}
-        wanted = [variables[name] for name in self._requests]
-        graph = _core.grad(self._graph, wanted, [_core.apply_operator("null", [], {}, name) for name in weights])
         inputs = self._inputs | weights
-        results = self._bind(graph, inputs, {}).forward(inputs, False)
+        if self._prediction_gradient is None:
+            variables = {value.name: value for value in self._graph.internals().outputs() if not value.op}
+            wanted = [variables[name] for name in self._requests]
+            graph = _core.grad(self._graph, wanted, [_core.apply_operator("null", [], {}, name) for name in weights])
+            self._prediction_gradient = self._bind(graph, inputs, {})
+        self._prediction_gradient.reseed(self._prediction_seed)
+        results = self._prediction_gradient.forward(inputs, False)
         for (name, request), tensor in zip(self._requests.items(), results, strict=True):
             gradient, new = self._gradients[name], NDArray(tensor, self._context)
             gradient._tensor.copy_from((gradient + new if request is _core.GradientRequest.add else new)._tensor)
@@ -203,10 +225,10 @@ class Executor:
             return NDArray(_core.Tensor.full(shape, 0, old._tensor.dtype, old._tensor.device), old.context)
 
         arguments, gradients, states = resized(self.arg_dict), resized(self.grad_dict), resized(self.aux_dict)
-        return Executor(self._graph, self._context, arguments, gradients, self._grad_req, states)
+        return Executor(self._graph, self._context, arguments, gradients, self._grad_req, states, self.outputs)
 
     def debug_str(self) -> str:
-        return str(self._graph)
+        return f"{self._graph}\nTotal {self._runner.net.arena_bytes() >> 20} MB allocated\n"
 
 
 def _zeros(value: _core.Inferred, ctx: Context) -> NDArray:

@@ -25,29 +25,32 @@ class Binary(NamedTuple):
     after_number: str
 
 
-def _forms(elementwise: str, broadcasting: str, reverse: str | None = None) -> Binary:
-    stem = elementwise.replace("_", "")
-    return Binary(elementwise, f"broadcast_{broadcasting}", f"_{stem}Scalar", f"_{reverse or stem}Scalar")
+def _forms(stem: str, broadcasting: str, reverse: str | None = None) -> Binary:
+    return Binary(f"_{stem}", f"broadcast_{broadcasting}", f"_{stem}Scalar", f"_{reverse or stem}Scalar")
 
 
-ADD = _forms("_Plus", "add")
-SUBTRACT = _forms("_Minus", "sub", "RMinus")
-MULTIPLY = _forms("_Mul", "mul")
-DIVIDE = _forms("_Div", "div", "RDiv")
-MODULO = _forms("_Mod", "mod", "RMod")
-POWER = _forms("_Power", "power", "RPower")
-MAXIMUM = _forms("_Maximum", "maximum")
-MINIMUM = _forms("_Minimum", "minimum")
-HYPOT = _forms("_Hypot", "hypot")
-EQUAL = _forms("_Equal", "equal")
-NOT_EQUAL = _forms("_Not_Equal", "not_equal")
-GREATER = _forms("_Greater", "greater", "Lesser")
-GREATER_EQUAL = _forms("_Greater_Equal", "greater_equal", "LesserEqual")
-LESSER = _forms("_Lesser", "lesser", "Greater")
-LESSER_EQUAL = _forms("_Lesser_Equal", "lesser_equal", "GreaterEqual")
-LOGICAL_AND = _forms("_Logical_And", "logical_and")
-LOGICAL_OR = _forms("_Logical_Or", "logical_or")
-LOGICAL_XOR = _forms("_Logical_Xor", "logical_xor")
+def _test(stem: str, reverse: str | None = None) -> Binary:
+    return Binary(f"_{stem}", f"broadcast_{stem}", f"_{stem}_scalar", f"_{reverse or stem}_scalar")
+
+
+ADD = _forms("Plus", "add")
+SUBTRACT = _forms("Minus", "sub", "RMinus")
+MULTIPLY = _forms("Mul", "mul")
+DIVIDE = _forms("Div", "div", "RDiv")
+MODULO = _forms("Mod", "mod", "RMod")
+POWER = _forms("Power", "power", "RPower")
+MAXIMUM = _forms("Maximum", "maximum")
+MINIMUM = _forms("Minimum", "minimum")
+HYPOT = _forms("Hypot", "hypot")
+EQUAL = _test("equal")
+NOT_EQUAL = _test("not_equal")
+GREATER = _test("greater", "lesser")
+GREATER_EQUAL = _test("greater_equal", "lesser_equal")
+LESSER = _test("lesser", "greater")
+LESSER_EQUAL = _test("lesser_equal", "greater_equal")
+LOGICAL_AND = _test("logical_and")
+LOGICAL_OR = _test("logical_or")
+LOGICAL_XOR = _test("logical_xor")
 
 AnyOperand = TypeVar("AnyOperand", bound="Operand")
 
@@ -84,12 +87,11 @@ def binary_function(
     return function
 
 
-def split(data: AnyOperand, indices_or_sections: int | Sequence[int], axis: int, squeeze_axis: bool) -> AnyOperand:
-    if isinstance(indices_or_sections, int):
-        return data._apply(
-            "_split_v2", data, indices=(), sections=indices_or_sections, axis=axis, squeeze_axis=squeeze_axis
-        )
-    return data._apply("_split_v2", data, indices=(0, *indices_or_sections), axis=axis, squeeze_axis=squeeze_axis)
+def histogram(a: AnyOperand, bins: AnyOperand | int = 10, range: tuple[float, float] | None = None) -> Any:
+    """The counts and the edges of bins, which are given by their edges, or by their number and range."""
+    if isinstance(bins, Operand):
+        return a._apply("_histogram", a, bins)
+    return a._apply("_histogram", a, bin_cnt=bins, range=range)
 
 
 class Operand:
@@ -125,6 +127,12 @@ class Operand:
 
     def __abs__(self) -> Self:
         return self._apply("abs", self)
+
+    def split_v2(self, indices_or_sections: int | Sequence[int], axis: int = 0, squeeze_axis: bool = False) -> Any:
+        """Cuts an axis into so many equal parts, or before each of the indices."""
+        if isinstance(indices_or_sections, int):
+            return self._apply("SliceChannel", self, indices_or_sections, axis, squeeze_axis)
+        return self._apply("_split_v2", self, (0, *indices_or_sections), axis, squeeze_axis)
 
     def __getattr__(self, name: str) -> Callable[..., Self]:
         if name not in _METHODS:

@@ -14,6 +14,11 @@ T = TypeVar("T")
 
 # An operator's prefix says in which submodule it is found.
 _PREFIXES = {"contrib": "_contrib_", "linalg": "_linalg_", "image": "_image_"}
+# With some attributes these take more inputs than by default. A call may have a None for each.
+_MOST_INPUTS = {
+    "CTCLoss": 4, "Deconvolution": 3, "LeakyReLU": 2, "RNN": 5, "SequenceLast": 2, "SequenceMask": 2,
+    "SequenceReverse": 2, "_contrib_BilinearResize2D": 2, "softmax": 2,
+}  # fmt: skip
 
 
 def spell(value: object) -> str:
@@ -34,6 +39,12 @@ class Operator:
         self.attributes = {each.name: each.type for each in info.attributes}
         self.positional = [name for name in self.attributes if name != "num_args"]
         self.is_variadic = "num_args" in self.attributes
+        self._most_inputs = _MOST_INPUTS.get(info.name, len(info.inputs))
+
+    @property
+    def stem(self) -> str:
+        """What the automatic names of its nodes start with."""
+        return functools.reduce(str.removeprefix, _PREFIXES.values(), self.name).lower()
 
     def sort(
         self, kind: type[T], args: Sequence[Any], kwargs: Mapping[str, Any]
@@ -42,14 +53,16 @@ class Operator:
         # None holds the place of an input that is left out.
         count = 0
         for value in args:
-            if not isinstance(value, kind) and (value is not None or count >= len(self.info.inputs)):
+            if not isinstance(value, kind) and (value is not None or count >= self._most_inputs):
                 break
             count += 1
         inputs = list(args[:count])
         while inputs and inputs[-1] is None:
             inputs.pop()
-        if len(args) - count > len(self.positional) or (args and not count and self.info.inputs):
+        if args and not count and self.info.inputs:
             raise TypeError(f"{self.name} takes its inputs as {kind.__name__}, not {type(args[count]).__name__}")
+        if len(args) - count > len(self.positional):
+            raise TypeError(f"after its inputs, {self.name} takes {', '.join(self.positional) or 'nothing'}")
         given = dict(zip(self.positional, args[count:], strict=False))
         if twice := given.keys() & kwargs.keys():
             raise TypeError(f"{self.name} got two values for {twice.pop()!r}")
@@ -65,6 +78,8 @@ class Operator:
         return inputs, named, attributes
 
     def _spell(self, key: str, value: object) -> str:
+        if key == "dtype" and key in self.attributes and str(value) != "None":
+            return core_dtype(value).name
         return str(float(value)) if isinstance(value, bool) and self.attributes.get(key) == "float" else spell(value)
 
     def arrange(
@@ -84,6 +99,14 @@ class Operator:
                 raise TypeError(f"{self.name} got two values for {key!r}")
             arranged[key] = value
         return arranged
+
+    def for_prediction(self, attributes: dict[str, str]) -> dict[str, str]:
+        """A record is computed again in one mode, so a node that is recorded in prediction must not depend on it."""
+        if "use_global_stats" in self.attributes:
+            return attributes | {"use_global_stats": "True"}
+        if self.info.name in ("Dropout", "RNN") and attributes.get("mode") != "always":
+            return attributes | {"p": "0"}
+        return attributes
 
     @property
     def doc(self) -> str:

@@ -22,9 +22,7 @@ class Sampler(Generic[AnyOperand]):
             raise ValueError("a distribution's parameters must all be numbers, or all arrays")
         if True in are_arrays:
             return self._kind._apply(f"_sample_{law}", *parameters.values(), shape=shape, dtype=dtype, **options)
-        if (out := options.get("out")) is not None:
-            shape, dtype = out.shape if shape is None else shape, dtype or out.dtype
-        elif shape is None and self._kind._broadcasts:
+        if shape is None and self._kind._broadcasts and options.get("out") is None:
             shape = 1
         return self._kind._apply(f"_random_{law}", shape=shape, dtype=dtype, **parameters, **options)
 

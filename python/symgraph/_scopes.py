@@ -7,6 +7,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ParamSpec, Self, TypeVar
 
+from symgraph._base import Shape
+from symgraph._core import MXNetError
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -91,6 +94,12 @@ class AttrScope(Scope):
 def is_np_shape() -> bool:
     """Whether inference spells an unknown extent -1 and an unknown rank None, rather than 0 and ()."""
     return _settings.np_shape
+
+
+def require_known(shape: Shape) -> Shape:
+    if not (is_np_shape() or (shape and all(shape))):
+        raise MXNetError(f"the shape {shape} is not known: 0 and () stand for the unknown, except within np_shape()")
+    return shape
 
 
 def set_np_shape(active: bool) -> bool:

@@ -1,13 +1,23 @@
 """Symbol: a graph with MXNet's methods, and the application of an operator to symbols."""
 
+import json
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, Self, TypeVar
 
 from symgraph import _core, _operand
-from symgraph._array import NDArray, require_dense
-from symgraph._base import DTypeLike, NotImplementedForSymbol, Shape, ShapeLike, as_shape, core_dtype, numpy_dtype
+from symgraph._array import NDArray
+from symgraph._base import (
+    DTypeLike,
+    NotImplementedForSymbol,
+    Shape,
+    ShapeLike,
+    as_shape,
+    core_dtype,
+    numpy_dtype,
+    require_dense,
+)
 from symgraph._context import Context, current_context
 from symgraph._executor import Arrays, Executor, Requests, allocate_and_bind
 from symgraph._operators import Operator, registry, spell
@@ -19,6 +29,11 @@ Inferred = tuple[list[T], list[T], list[T]] | tuple[None, None, None]
 
 # Attributes that are saved with underscores around them, and found with or without.
 _TUNING = ("lr_mult", "wd_mult", "ctx_group", "force_mirroring", "mirror_stage", "profiler_scope")
+# The initialisers of the variables that an operator makes, where the end of the name would choose another.
+_OWN_INITIALIZERS = {
+    ("LeakyReLU", "gamma"): {"__init__": '["constant", {"value": 0.25}]'},
+    ("UpSampling", "weight"): {"__init__": '["bilinear", {}]'},
+}
 _ONLY_FOR_ARRAYS = frozenset(["asnumpy", "asscalar", "wait_to_read", "copy", "as_in_context", "detach", "backward"])
 
 
@@ -156,10 +171,7 @@ class Symbol(_operand.Operand):
     def _infer_shapes(
         self, args: Sequence[ShapeLike | None], kwargs: Mapping[str, ShapeLike | None]
     ) -> _core.Inference:
-        shapes = {name: as_shape(shape) for name, shape in self._by_argument(args, kwargs).items()}
-        if not is_np_shape():
-            shapes = {name: tuple(extent or -1 for extent in shape) for name, shape in shapes.items() if shape}
-        return _core.infer(self._handle, shapes, {}, partial=True)
+        return _core.infer(self._handle, _core_shapes(self._by_argument(args, kwargs)), {}, partial=True)
 
     def infer_shape(self, *args: ShapeLike | None, **kwargs: ShapeLike | None) -> Inferred[Any]:
         """The shapes of the arguments, outputs and auxiliary states; three Nones if some stay open."""
@@ -168,11 +180,23 @@ class Symbol(_operand.Operand):
         if unknown := [value.name for value in values if value.shape is None or -1 in value.shape]:
             warnings.warn(f"cannot infer the shapes of {', '.join(unknown[:10])}", stacklevel=2)
             return None, None, None
-        return _report(found, _shape_of)
+        return _report(found, lambda value: value.shape)
 
     def infer_shape_partial(self, *args: ShapeLike | None, **kwargs: ShapeLike | None) -> Inferred[Any]:
         """The same, with 0 for an unknown extent and () for an unknown rank."""
-        return _report(self._infer_shapes(args, kwargs), _shape_of)
+        given = _core_shapes(self._by_argument(args, kwargs))
+        values = self._handle.internals()
+        found = _core.infer(values, given, {}, partial=True).outputs
+        unranked = {value.name for value in found if value.shape is None}
+        # Until a layer's data has a rank, MXNet calls its weight unknown, and scripts test for that.
+        layers = [inputs for node in values.outputs() if (inputs := node.inputs())]
+        waiting = {each.name for data, *rest in layers if data.list_outputs()[0] in unranked for each in rest}
+        waiting -= {*given, *(each.name for each in values.outputs() if "__shape__" in each.attributes())}
+
+        def describe(value: _core.Inferred) -> Shape | None:
+            return _spelt(None if value.name in waiting and -1 in (value.shape or ()) else value.shape)
+
+        return _report(self._infer_shapes(args, kwargs), describe)
 
     def infer_type(self, *args: DTypeLike, **kwargs: DTypeLike) -> Inferred[DTypeLike]:
         """The dtypes of the arguments, outputs and auxiliary states; three Nones if some stay open."""
@@ -233,9 +257,8 @@ class Symbol(_operand.Operand):
         for stype in (stype_dict or {}).values():
             require_dense(stype)
         dtypes = {name: core_dtype(dtype) for name, dtype in (type_dict or {}).items()}
-        known = {name: as_shape(shape) for name, shape in shapes.items()}
-        if not is_np_shape():
-            known = {name: tuple(extent or -1 for extent in shape) for name, shape in known.items()}
+        # Scripts give the shape of a label whether the graph has one or not.
+        known = _core_shapes({name: shapes[name] for name in self.list_inputs() if name in shapes})
         return allocate_and_bind(self._handle, ctx, known, dtypes, grad_req, shared_exec, shared_arg_names or ())
 
     _bind = bind
@@ -245,14 +268,21 @@ class Symbol(_operand.Operand):
         return self.bind(ctx or current_context(), arguments).forward()
 
 
+def _core_shapes(given: Mapping[str, ShapeLike]) -> dict[str, Shape]:
+    shapes = {name: as_shape(shape) for name, shape in given.items()}
+    if is_np_shape():
+        return shapes
+    return {name: tuple(extent or -1 for extent in shape) for name, shape in shapes.items() if shape}
+
+
 def _report(found: _core.Inference, describe: Callable[[_core.Inferred], T]) -> Inferred[T]:
     return [*map(describe, found.arguments)], [*map(describe, found.outputs)], [*map(describe, found.auxiliary)]
 
 
-def _shape_of(value: _core.Inferred) -> Shape | None:
-    if value.shape is None:
+def _spelt(shape: Shape | None) -> Shape | None:
+    if shape is None:
         return None if is_np_shape() else ()
-    return tuple(max(extent, -1 if is_np_shape() else 0) for extent in value.shape)
+    return tuple(max(extent, -1 if is_np_shape() else 0) for extent in shape)
 
 
 def var(
@@ -281,7 +311,11 @@ def var(
         **hidden,
     }
     attributes = _saved(AttrScope.in_force(attr)) | {key: spell(each) for key, each in own.items() if each is not None}
-    return Symbol(_core.apply_operator("null", [], attributes, name))
+    if not is_np_shape():
+        return Symbol(_core.apply_operator("null", [], attributes, name))
+    # Only a file can say that 0 is an extent.
+    node = {"op": "null", "name": name, "attrs": attributes, "inputs": []}
+    return load_json(json.dumps({"nodes": [node], "heads": [[0, 0, 0]], "attrs": {"is_np_shape": ["int", 1]}}))
 
 
 def group(symbols: Iterable[Symbol]) -> Symbol:
@@ -301,15 +335,18 @@ def load_json(json_str: str) -> Symbol:
 
 
 def apply(op: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> Symbol:
-    name = NameManager.current().get(kwargs.pop("name", None), op.name.lower().removeprefix("_contrib_"))
+    name = NameManager.current().get(kwargs.pop("name", None), op.stem)
     scoped = AttrScope.in_force(kwargs.pop("attr", None))
     kwargs.pop("out", None)
     given, named, own = op.sort(Symbol, args, kwargs)
     attributes = _saved(scoped | own)
     # An input that is left out becomes a variable, which inherits the user's attributes.
     inherited = {key: value for key, value in attributes.items() if _is_hidden(key)}
-    inputs = [
-        _core.apply_operator("null", [], inherited, f"{name}_{port}") if symbol is None else symbol._handle
-        for port, symbol in op.arrange(given, named, attributes).items()
-    ]
+
+    def variable(port: str) -> _core.Symbol:
+        own = _OWN_INITIALIZERS.get((op.info.name, port), {})
+        return _core.apply_operator("null", [], own | inherited, f"{name}_{port}")
+
+    ports = op.arrange(given, named, attributes)
+    inputs = [variable(port) if symbol is None else symbol._handle for port, symbol in ports.items()]
     return Symbol(_core.apply_operator(op.name, inputs, attributes, name))

@@ -1,6 +1,18 @@
 """Operators, generated from the registry."""
 
-from symgraph._array import apply
+from symgraph._array import NDArray, apply
 from symgraph._operators import define_operators
 
 define_operators(globals(), apply)
+
+
+def isnan(data: NDArray) -> NDArray:
+    return data != data
+
+
+def isinf(data: NDArray) -> NDArray:
+    return abs(data) == float("inf")
+
+
+def isfinite(data: NDArray) -> NDArray:
+    return abs(data) < float("inf")

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from symgraph import _core, _operand
-from symgraph._array import NDArray, array, require_dense
-from symgraph._base import Array, DTypeLike, ShapeLike, as_list, as_shape, core_dtype
+from symgraph._array import NDArray, array
+from symgraph._base import Array, DTypeLike, ShapeLike, as_list, as_shape, core_dtype, require_dense
 from symgraph._context import Context, cpu, current_context, gpu
 from symgraph._operand import binary_function
+from symgraph._scopes import require_known
 
 add = binary_function(_operand.ADD, operator.add)
 subtract = binary_function(_operand.SUBTRACT, operator.sub)
@@ -42,22 +43,33 @@ def full(
     return result if out is None else result.copyto(out)
 
 
+def empty(shape: ShapeLike, ctx: Context | None = None, dtype: DTypeLike = None, stype: str | None = None) -> NDArray:
+    require_dense(stype)
+    return full(shape, 0, ctx, dtype)
+
+
 def zeros(
     shape: ShapeLike,
     ctx: Context | None = None,
     dtype: DTypeLike = None,
     stype: str | None = None,
+    *,
     out: NDArray | None = None,
+    name: str | None = None,
 ) -> NDArray:
     require_dense(stype)
-    return full(shape, 0, ctx, dtype, out)
+    return full(require_known(as_shape(shape)), 0, ctx, dtype, out)
 
 
-def ones(shape: ShapeLike, ctx: Context | None = None, dtype: DTypeLike = None, out: NDArray | None = None) -> NDArray:
-    return full(shape, 1, ctx, dtype, out)
-
-
-empty = zeros
+def ones(
+    shape: ShapeLike,
+    ctx: Context | None = None,
+    dtype: DTypeLike = None,
+    *,
+    out: NDArray | None = None,
+    name: str | None = None,
+) -> NDArray:
+    return full(require_known(as_shape(shape)), 1, ctx, dtype, out)
 
 
 def arange(
@@ -93,10 +105,19 @@ def moveaxis(tensor: NDArray, source: ShapeLike, destination: ShapeLike) -> NDAr
     return NDArray._apply("transpose", tensor, axes=[extent - 1 for extent in moved.shape])
 
 
-def split_v2(
-    ary: NDArray, indices_or_sections: int | Sequence[int], axis: int = 0, squeeze_axis: bool = False
-) -> NDArray | list[NDArray]:
-    return _operand.split(ary, indices_or_sections, axis, squeeze_axis)
+def split_v2(ary: NDArray, indices_or_sections: int | Sequence[int], axis: int = 0, squeeze_axis: bool = False) -> Any:
+    return ary.split_v2(indices_or_sections, axis, squeeze_axis)
+
+
+def histogram(a: NDArray, bins: NDArray | int = 10, range: tuple[float, float] | None = None) -> Any:
+    """The counts and the edges of bins. Equal ones span the values by default."""
+    if range is None and not isinstance(bins, NDArray):
+        range = float(a.min()), float(a.max())
+    return _operand.histogram(a, bins, range)
+
+
+def onehot_encode(indices: NDArray, out: NDArray) -> NDArray:
+    return NDArray._apply("one_hot", indices, depth=out.shape[-1], dtype=out.dtype, out=out)
 
 
 def waitall() -> None:
@@ -144,7 +165,8 @@ def load_frombuffer(buf: bytes) -> Any:
 
 __all__ = [
     "add", "arange", "concatenate", "divide", "empty", "equal", "eye", "from_dlpack", "from_numpy", "full", "greater",
-    "greater_equal", "hypot", "lesser", "lesser_equal", "linspace", "load", "load_frombuffer", "logical_and",
-    "logical_or", "logical_xor", "maximum", "minimum", "modulo", "moveaxis", "multiply", "not_equal", "ones", "power",
-    "save", "split_v2", "subtract", "to_dlpack_for_read", "to_dlpack_for_write", "true_divide", "waitall", "zeros",
+    "greater_equal", "histogram", "hypot", "lesser", "lesser_equal", "linspace", "load", "load_frombuffer",
+    "logical_and", "logical_or", "logical_xor", "maximum", "minimum", "modulo", "moveaxis", "multiply", "not_equal",
+    "onehot_encode", "ones", "power", "save", "split_v2", "subtract", "to_dlpack_for_read", "to_dlpack_for_write",
+    "true_divide", "waitall", "zeros",
 ]  # fmt: skip

@@ -2,6 +2,7 @@
 
 from symgraph._array import NDArray
 from symgraph._sampling import Sampler
+from symgraph.ndarray import _internal
 
 _sampler = Sampler(NDArray)
 
@@ -16,3 +17,11 @@ negative_binomial = _sampler.negative_binomial
 generalized_negative_binomial = _sampler.generalized_negative_binomial
 multinomial = _sampler.multinomial
 shuffle = _sampler.shuffle
+
+uniform_like = _internal._random_uniform_like
+normal_like = _internal._random_normal_like
+poisson_like = _internal._random_poisson_like
+exponential_like = _internal._random_exponential_like
+gamma_like = _internal._random_gamma_like
+negative_binomial_like = _internal._random_negative_binomial_like
+generalized_negative_binomial_like = _internal._random_generalized_negative_binomial_like

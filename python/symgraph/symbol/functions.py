@@ -17,6 +17,7 @@ pow = power = binary_function(_operand.POWER, operator.pow)
 maximum = binary_function(_operand.MAXIMUM, max)
 minimum = binary_function(_operand.MINIMUM, min)
 hypot = binary_function(_operand.HYPOT, math.hypot)
+histogram = _operand.histogram
 
 
 def zeros(shape: ShapeLike, dtype: DTypeLike = None, **options: object) -> Symbol:
@@ -36,10 +37,12 @@ def arange(
     stop: float | None = None,
     step: float = 1,
     repeat: int = 1,
+    infer_range: bool = False,
+    name: str | None = None,
     dtype: DTypeLike = None,
     **options: object,
 ) -> Symbol:
-    return Symbol._apply("_arange", start=start, stop=stop, step=step, repeat=repeat, dtype=dtype, **options)
+    return Symbol._apply("_arange", start, stop, step, repeat, infer_range, dtype=dtype, name=name, **options)
 
 
 def linspace(
@@ -55,10 +58,10 @@ def eye(N: int, M: int = 0, k: int = 0, dtype: DTypeLike = None, **options: obje
 def split_v2(
     ary: Symbol, indices_or_sections: int | Sequence[int], axis: int = 0, squeeze_axis: bool = False
 ) -> Symbol:
-    return _operand.split(ary, indices_or_sections, axis, squeeze_axis)
+    return ary.split_v2(indices_or_sections, axis, squeeze_axis)  # type: ignore[no-any-return]
 
 
 __all__ = [
-    "Group", "Variable", "arange", "eye", "fromjson", "full", "hypot", "linspace", "maximum", "minimum", "ones", "pow",
-    "power", "split_v2", "zeros",
+    "Group", "Variable", "arange", "eye", "fromjson", "full", "histogram", "hypot", "linspace", "maximum", "minimum",
+    "ones", "pow", "power", "split_v2", "zeros",
 ]  # fmt: skip
