@@ -27,6 +27,7 @@ from symgraph import (
     random,
     symbol,
     test_utils,
+    util,
 )
 from symgraph._context import Context, cpu, cpu_pinned, current_context, gpu
 from symgraph._core import MXNetError
@@ -45,5 +46,5 @@ __all__ = [
     "AttrScope", "Context", "Device", "MXNetError", "attribute", "autograd", "base", "callback", "context", "contrib",
     "cpu", "cpu_pinned", "current_context", "current_device", "executor", "gluon", "gpu", "init", "initializer", "io",
     "is_np_shape", "lr_scheduler", "metric", "mod", "model", "module", "name", "nd", "ndarray", "np_shape", "operator",
-    "optimizer", "random", "set_np_shape", "sym", "symbol", "test_utils", "use_np_shape",
+    "optimizer", "random", "set_np_shape", "sym", "symbol", "test_utils", "use_np_shape", "util",
 ]  # fmt: skip

@@ -1,5 +1,7 @@
 """The random distributions, for arrays and for symbols alike."""
 
+import functools
+from collections.abc import Callable
 from typing import Any, Generic
 
 from symgraph._base import DTypeLike, ShapeLike
@@ -100,6 +102,10 @@ class Sampler(Generic[AnyOperand]):
         self, data: AnyOperand, shape: Size = None, get_prob: bool = False, **options: object
     ) -> AnyOperand:
         return self._kind._apply("_sample_multinomial", data, shape=shape, get_prob=get_prob, **options)
+
+    def like(self, law: str) -> Callable[..., AnyOperand]:
+        """The function that draws as many numbers as its first argument has."""
+        return functools.partial(self._kind._apply, f"_random_{law}_like")
 
     def shuffle(self, data: AnyOperand, **options: object) -> AnyOperand:
         return self._kind._apply("_shuffle", data, **options)

@@ -156,7 +156,7 @@ class Symbol(_operand.Operand):
 
     def _set_attr(self, **attributes: str) -> None:
         """Graphs that were built on this symbol before do not change."""
-        self._remake(self._handle.name, attributes)
+        self._remake(attributes.pop("name", self._handle.name), attributes)
 
     # Inference.
 

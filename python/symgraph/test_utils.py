@@ -158,22 +158,21 @@ def discard_stderr() -> contextlib.AbstractContextManager[object]:
     return contextlib.redirect_stderr(io.StringIO())
 
 
+def set_env_var(key: str, val: str | None, default_val: str | None = "") -> str | None:
+    """Returns the value before."""
+    before = os.environ.pop(key, default_val)
+    os.environ.update({} if val is None else {key: val})
+    return before
+
+
 @contextlib.contextmanager
 def environment(name: str | Mapping[str, str | None], value: str | None = None) -> Iterator[None]:
     """Sets environment variables for a while; None removes one."""
     wanted = {name: value} if isinstance(name, str) else name
-    before = {key: os.environ.get(key) for key in wanted}
-
-    def put(values: Mapping[str, str | None]) -> None:
-        for key in values:
-            os.environ.pop(key, None)
-        os.environ.update({key: text for key, text in values.items() if text is not None})
-
-    put(wanted)
-    try:
+    with contextlib.ExitStack() as undo:
+        for key, text in wanted.items():
+            undo.callback(set_env_var, key, set_env_var(key, text, None))
         yield
-    finally:
-        put(before)
 
 
 EnvManager = environment

@@ -88,7 +88,7 @@ def test_gradients_of_first_and_second_order():
     x = mx.nd.array([1, 2, 3])
     x.attach_grad()
     with mx.autograd.record():
-        slope = mx.autograd.grad((x**3)[1:].sum(), x, create_graph=True)
+        (slope,) = mx.autograd.grad((x**3)[1:].sum(), x, create_graph=True)
     assert slope.asnumpy().tolist() == [0, 12, 27]
     slope.backward()
     assert x.grad.asnumpy().tolist() == [0, 12, 18]

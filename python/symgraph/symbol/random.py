@@ -2,7 +2,6 @@
 
 from symgraph._sampling import Sampler
 from symgraph._symbol import Symbol
-from symgraph.symbol import _internal
 
 _sampler = Sampler(Symbol)
 
@@ -18,10 +17,10 @@ generalized_negative_binomial = _sampler.generalized_negative_binomial
 multinomial = _sampler.multinomial
 shuffle = _sampler.shuffle
 
-uniform_like = _internal._random_uniform_like
-normal_like = _internal._random_normal_like
-poisson_like = _internal._random_poisson_like
-exponential_like = _internal._random_exponential_like
-gamma_like = _internal._random_gamma_like
-negative_binomial_like = _internal._random_negative_binomial_like
-generalized_negative_binomial_like = _internal._random_generalized_negative_binomial_like
+uniform_like = _sampler.like("uniform")
+normal_like = _sampler.like("normal")
+poisson_like = _sampler.like("poisson")
+exponential_like = _sampler.like("exponential")
+gamma_like = _sampler.like("gamma")
+negative_binomial_like = _sampler.like("negative_binomial")
+generalized_negative_binomial_like = _sampler.like("generalized_negative_binomial")
