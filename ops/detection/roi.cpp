@@ -2,6 +2,8 @@
 
 #include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/detection/regions.hpp"
+#include "symgraph/ops/math.hpp"
+#include "symgraph/ops/reduce.hpp"
 
 namespace symgraph {
 namespace {
@@ -83,6 +85,70 @@ struct RoiPoolingOp : RoiPooling {
   }
 };
 
+struct PsroiPooling {
+  static constexpr std::string_view
+      name = "_contrib_PSROIPooling",
+      doc =
+          "Cuts regions, rows of (image, x1, y1, x2, y2), into bins of whole pixels, and averages each in a channel of "
+          "its own, as R-FCN does. An empty bin gives 0. The regions get no gradient.";
+  double spatial_scale = 1;
+  int64_t output_dim = 0;
+  int64_t pooled_size = 0;
+  int64_t group_size = 0;
+
+  void fields(Fields& f) {
+    constexpr double most_bins = 1024;
+    scale_field(f, spatial_scale);
+    f("output_dim", output_dim, "The output's channels.").required().between(1, most_entries);
+    f("pooled_size", pooled_size, "The bins along each side of a region.").required().between(1, most_bins);
+    f("group_size", group_size, "The parts along each side that have channels of their own; 0 means pooled_size.")
+        .between(0, most_bins);
+  }
+  int64_t groups() const { return group_size > 0 ? group_size : pooled_size; }
+  void relate(const Rule& r) const {
+    const Type t = r.type(floating);
+    const Dim regions = r.dim("regions");
+    r.input("data", t, {r.dim(), r.dim("channels", output_dim * groups() * groups()), r.dim(), r.dim()});
+    r.input("rois", t, {regions, 5});
+    r.output(t, {regions, output_dim, pooled_size, pooled_size});
+  }
+
+  Symbol bins_along(int axis) const { return core::along_axis(core::positions({pooled_size}), axis, 4); }
+  /// The first pixel of each bin along axis 2 or 3, and the one that it stops short of.
+  std::array<Symbol, 2> edges(const Symbol& rois, int axis, int64_t pixels) const {
+    const auto corner = [&](int entry) { return core::along_axis(round(column(rois, entry + 3 - axis)), 0, 4); };
+    const Symbol start = corner(1) * spatial_scale;
+    const Symbol step = maximum((corner(3) + 1) * spatial_scale - start, 0.1) / static_cast<double>(pooled_size);
+    const Symbol bin = as(rois.dtype(), bins_along(axis));
+    const auto pixel = [&](const Symbol& x) { return as(DType::int64, clip(x, 0, static_cast<double>(pixels))); };
+    return {pixel(floor(bin * step + start)), pixel(ceil((bin + 1) * step + start))};
+  }
+  /// A bin's sum is read from the four corners of a table of running sums, which is float64 because they cancel.
+  Symbol expand(const Expansion& e) const {
+    const Shape& shape = e.input("data").shape();
+    Symbol table = as(DType::float64, e.input("data"));
+    for (const int axis : {2, 3}) table = core::embed_along(cumsum(table, {.axis = axis}), axis, shape[axis] + 1, 1);
+    table = reshape_to(table, {table.shape().elements()});
+
+    const Symbol rois = widen(stop_gradient(e.input("rois")));
+    const auto parts = static_cast<double>(groups());
+    const auto part = [&](int axis) { return bins_along(axis) * parts / static_cast<double>(pooled_size); };
+    const Symbol image =
+        core::along_axis(core::checked_index(column(rois, 0), shape[0], "the image of a region"), 0, 4);
+    const Symbol channel = image * static_cast<double>(output_dim) + core::positions({output_dim, 1, 1});
+    const Symbol plane = (channel * parts + part(2)) * parts + part(3);
+    const auto sum_before = [&](const Symbol& y, const Symbol& x) {
+      const Symbol place = (plane * static_cast<double>(shape[2] + 1) + y) * static_cast<double>(shape[3] + 1) + x;
+      return reshape_to(core::gather(table, reshape_to(place, {place.shape().elements()}), 0), place.shape());
+    };
+    const auto [top, bottom] = edges(rois, 2, shape[2]);
+    const auto [left, right] = edges(rois, 3, shape[3]);
+    const Symbol sums =
+        (sum_before(bottom, right) - sum_before(bottom, left)) - (sum_before(top, right) - sum_before(top, left));
+    return as_output(e, sums / as(DType::float64, maximum((bottom - top) * (right - left), 1)));
+  }
+};
+
 struct MrcnnMaskTargetOp : MrcnnMaskTarget, NoGradient {
   static constexpr std::string_view
       name = "_contrib_mrcnn_mask_target",
@@ -143,6 +209,7 @@ Symbol mrcnn_mask_target(const Inputs& inputs, const MrcnnMaskTarget& attributes
 void add_roi_ops(Registry& ops) {
   ops.add<RoiAlignOp>();
   ops.add<RoiPoolingOp>({"_npx_roi_pooling"});
+  ops.add<PsroiPooling>();
   ops.add<MrcnnMaskTargetOp>();
 }
 

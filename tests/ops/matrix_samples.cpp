@@ -73,6 +73,14 @@ const SampleFamily patches("patches", [](Samples& s) {
   s.exact(op("Correlation", {{"kernel_size", "3"}, {"max_displacement", "0"}, {"pad_size", "1"}, {"is_multiply", "0"}}),
           {tensor({1, 1, 1, 3}, {1, 2, 3}), tensor({1, 1, 1, 3}, {4, -4, 6})}, {{{1, 1, 1, 3}, {1, 12 / 9.0, 1}}});
   s.rejects(op("Correlation", {{"kernel_size", "2"}}), {first, first}, "must be odd");
+
+  // Each quarter of the first region is two pixels of a channel of its own; the second region is off the image.
+  const Array planes =
+      generate({1, 4, 2, 4}, [](const Index& i) { return 0.125 * static_cast<double>(8 * i[1] + 4 * i[2] + i[3]); });
+  s.exact(op("_contrib_PSROIPooling", {{"spatial_scale", "0.5"}, {"output_dim", "1"}, {"pooled_size", "2"}}),
+          {input(planes), tensor({2, 5}, {0, 0, 0, 7, 3, 0, 20, 20, 30, 30})},
+          {{{2, 1, 2, 2}, {0.0625, 1.3125, 2.5625, 3.8125, 0, 0, 0, 0}}})
+      .one_way();
 });
 
 const SampleFamily masks("masks", [](Samples& s) {
