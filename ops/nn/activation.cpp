@@ -73,7 +73,12 @@ struct LeakyReLUOp : LeakyReLU {
     r.when_ranked(shape, [=](const Rule& r, const std::vector<Dim>& axes) {
       require(!axes.empty(), "prelu needs data with at least one axis");
       const Dim channels = axes[axes.size() > 1 ? 1 : 0];
-      r.prefer(gamma, {channels});
+      r.finally([=](const Rule& r) {
+        if (!r.known(r.rank(gamma))) r.same_shape(gamma, {channels});
+      });
+      r.when_ranked(gamma, [=](const Rule& r, const std::vector<Dim>& slopes) {
+        if (slopes.size() == 1) r.prefer(gamma, {channels});
+      });
       r.when_known(gamma, [=](const Rule& r, const Shape& slopes) {
         if (slopes.rank() != 1) core::relate_broadcast_to(r, r.join(aligned(slopes, axes.size())), shape);
         if (slopes.rank() == 1 && slopes[0] != 1) r.same_shape(gamma, {channels});
