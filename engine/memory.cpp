@@ -7,9 +7,8 @@
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
-#include <fstream>
-#include <locale>
 
+#include "symgraph/engine/cpu/quota.hpp"
 #include "symgraph/engine/fail.hpp"
 #include "symgraph/engine/gpu/gpu.hpp"
 
@@ -23,17 +22,6 @@ size_t installed_bytes() {
   return sysinfo(&info) == 0 ? (info.totalram + info.totalswap) * info.mem_unit : SIZE_MAX;
 }
 
-/// A container sees its own control group at the top, of either version.
-size_t usable_bytes() {
-  size_t bytes = installed_bytes();
-  for (const char* path : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    std::ifstream file(path);
-    file.imbue(std::locale::classic());
-    if (size_t limit = 0; file >> limit) bytes = std::min(bytes, limit);
-  }
-  return bytes;
-}
-
 double in_gib(size_t bytes) { return static_cast<double>(bytes) / (1 << 30); }
 
 [[noreturn]] void fail_to_allocate(size_t bytes, std::string_view why = {}) {
@@ -45,7 +33,7 @@ double in_gib(size_t bytes) { return static_cast<double>(bytes) / (1 << 30); }
 class Reservation {
  public:
   explicit Reservation(size_t bytes) : bytes_(bytes) {
-    static const size_t usable = usable_bytes();
+    static const size_t usable = std::min(installed_bytes(), host::memory_quota("/"));
     size_t before = reserved;
     do {
       if (bytes <= usable - before) continue;

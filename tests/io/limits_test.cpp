@@ -4,6 +4,7 @@
 
 #include <symgraph/symgraph.hpp>
 
+#include "symgraph/engine/cpu/quota.hpp"
 #include "symgraph/io/image_file.hpp"
 #include "tests/images.hpp"
 #include "tests/io/file_bytes.hpp"
@@ -115,6 +116,19 @@ TEST_CASE("shapes and unrolled steps have limits", "[limits]") {
   CHECK_REFUSES("(4611686018427387904,) is too large", infer(tile(x, {1L << 61}), {.shapes = {{"x", {2}}}}));
   CHECK_REFUSES("too many to unroll",
                 symgraph::bind(rnn(x, {.state_size = 1, .num_layers = 1000}), {.inputs = {{"x", {1000, 1, 1}}}}));
+}
+
+TEST_CASE("the limit on memory is the tightest of the process's control groups", "[limits]") {
+  const TemporaryFolder root;
+  CHECK(host::memory_quota(root.path()) == SIZE_MAX);
+  write_with_folders(root / "proc/self/mountinfo",
+                     "30 23 0:26 / /two rw - cgroup2 cgroup2 rw\n37 36 0:33 / /one ro - cgroup cgroup rw,memory\n");
+  write_with_folders(root / "proc/self/cgroup", "4:memory:/job\n0::/pod/worker\n");
+  write_with_folders(root / "two/pod/worker/memory.max", "max\n");
+  write_with_folders(root / "two/pod/memory.max", "8589934592\n");
+  CHECK(host::memory_quota(root.path()) == size_t{8} << 30);
+  write_with_folders(root / "one/job/memory.limit_in_bytes", "1048576\n");
+  CHECK(host::memory_quota(root.path()) == size_t{1} << 20);
 }
 
 TEST_CASE("what does not fit in memory is an error that gives the size", "[limits]") {
