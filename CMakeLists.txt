@@ -31,6 +31,9 @@ endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
+if(SYMGRAPH_SANITIZE)
+  include(cmake/Sanitizers.cmake)
+endif()
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 symgraph_dependency(fmt HEADER fmt/format.h LIBRARIES fmt)

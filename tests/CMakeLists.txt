@@ -4,6 +4,7 @@ include(Catch)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/tests/package/consumer/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/tests/fuzz/[^/]*$")
 if(NOT SYMGRAPH_CUDA)
   list(FILTER sources EXCLUDE REGEX "/tests/cuda/[^/]*$")
 endif()
@@ -34,10 +35,12 @@ if(SYMGRAPH_MPI)
   add_dependencies(symgraph-tests data-parallel)
 endif()
 
+add_subdirectory(fuzz)
+
 catch_discover_tests(symgraph-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 4)
 
-# The kernels again, on the narrower vectors of older processors.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+# The kernels again, on the narrower vectors of older processors. A build with sanitizers has only one width.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT SYMGRAPH_SANITIZE)
   foreach(isa IN ITEMS AVX2 SSE41)
     add_test(NAME "kernels limited to ${isa}" COMMAND symgraph-tests "[kernels],[formula],[passes]")
     set_tests_properties("kernels limited to ${isa}" PROPERTIES ENVIRONMENT ONEDNN_MAX_CPU_ISA=${isa} TIMEOUT 600)

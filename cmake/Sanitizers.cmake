@@ -1,0 +1,38 @@
+# SYMGRAPH_SANITIZE goes to Clang's -fsanitize: "address,undefined" or "thread". The other flags keep the build short.
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  message(FATAL_ERROR "SYMGRAPH_SANITIZE needs Clang, and the compiler is ${CMAKE_CXX_COMPILER_ID}.")
+endif()
+
+add_compile_options(-fsanitize=${SYMGRAPH_SANITIZE} -fno-sanitize-recover=all -O1 -gline-tables-only -march=native)
+# AddressSanitizer finds nearly all that these checks do, and they are the costliest to compile.
+add_compile_options(-fno-sanitize=vptr,function,object-size,null -Wno-pass-failed)
+add_compile_definitions(_GLIBCXX_ASSERTIONS HWY_COMPILE_ONLY_STATIC)
+add_link_options(-fsanitize=${SYMGRAPH_SANITIZE} -fno-sanitize=vptr,function)
+
+# oneDNN asks for GNU's OpenMP runtime. LLVM's has the same entry points, and serves it too if it is loaded first.
+add_link_options(-fopenmp)
+
+function(symgraph_tune_sanitized_targets)
+  set(common <algorithm> <filesystem> <functional> <map> <memory> <ranges> <unordered_map> <variant> <fmt/format.h>
+    <fmt/ranges.h>)
+  foreach(layer IN ITEMS engine graph ops autograd executor io train)
+    target_precompile_headers(symgraph_${layer} PRIVATE ${common})
+    # libFuzzer steers by coverage. That of the kernels would only slow them.
+    if(SYMGRAPH_SANITIZE MATCHES "address" AND NOT layer STREQUAL "engine")
+      target_compile_options(symgraph_${layer} PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
+    endif()
+  endforeach()
+  if(TARGET symgraph-cli)
+    target_compile_options(symgraph-cli PRIVATE -O0)
+    target_precompile_headers(symgraph-cli PRIVATE ${common})
+  endif()
+  if(TARGET symgraph-tests)
+    target_precompile_headers(symgraph-tests PRIVATE ${common} <catch2/catch_test_macros.hpp>)
+    # The library is what is under test. Only races need both sides checked.
+    if(SYMGRAPH_SANITIZE MATCHES "address")
+      target_compile_options(symgraph-tests PRIVATE -fno-sanitize=all -g0)
+      target_compile_options(symgraph_fuzz_targets PRIVATE -fno-sanitize=all)
+    endif()
+  endif()
+endfunction()
+cmake_language(DEFER CALL symgraph_tune_sanitized_targets)
