@@ -21,6 +21,7 @@ class Tensor {
   /// No tensor at all; `defined` tells it apart.
   Tensor() = default;
 
+  /// New memory with one value throughout.
   static Tensor zeros(Shape shape, DType dtype = DType::float32, Device device = cpu());
   static Tensor full(Shape shape, double value, DType dtype = DType::float32, Device device = cpu());
 
@@ -86,6 +87,7 @@ class Tensor {
   /// The same memory, from `begin` up to `end` along the first axis.
   Tensor slice(int64_t begin, int64_t end) const;
 
+  /// A copy with memory of its own.
   Tensor clone() const;
   /// This tensor if it has that dtype, and otherwise a converted copy.
   Tensor to(DType dtype) const;
@@ -94,6 +96,7 @@ class Tensor {
 
   /// Overwrites the elements with those of a tensor of the same shape, of any dtype and device.
   void copy_from(const Tensor& source) const;
+  /// Sets every element.
   void fill(double value) const;
 
   /// A count that every write access to the memory raises. It is 0 for memory that was never written.

@@ -10,6 +10,7 @@ namespace SYMGRAPH_API symgraph {
 /// parameter. Use the graphs that are built on it from one thread at a time.
 Symbol concrete(Tensor value, Name name = {});
 
+/// How concrete symbols are computed.
 struct Evaluation {
   /// In training, dropout drops and BatchNorm updates its statistics, once for each node.
   Mode mode = Mode::inference;

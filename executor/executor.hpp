@@ -48,6 +48,7 @@ enum class Precision : uint8_t { float32, bfloat16 };
 /// Whether a device has instructions for a precision. If it has none, it computes in float32.
 bool supports(Device device, Precision precision);
 
+/// How a graph is to be run.
 struct BindOptions {
   /// The variables that `forward` is given, with the shapes to plan for first. A loss layer's label is always one.
   ShapeMap inputs;
@@ -147,6 +148,7 @@ class Executor {
   const TensorMap& gradients() const;
   /// The types of the inputs as they were bound.
   const std::map<std::string, TensorType, std::less<>>& inputs() const;
+  /// What was bound, and how.
   const Symbol& graph() const;
   const BindOptions& options() const;
 

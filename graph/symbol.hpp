@@ -55,6 +55,7 @@ class Symbol {
   size_t size() const;
   /// Each output as a symbol of its own.
   std::vector<Symbol> outputs() const;
+  /// One output.
   Symbol operator[](size_t index) const;
   /// The output called `name` (`fc1_output`), or the only output of the node called `name` (`fc1`).
   Symbol operator[](std::string_view name) const;
@@ -67,6 +68,7 @@ class Symbol {
   std::vector<std::string> list_parameters() const;
   /// The variables that operators update themselves, such as BatchNorm's statistics.
   std::vector<std::string> list_auxiliary_states() const;
+  /// Names such as `fc1_output`.
   std::vector<std::string> list_outputs() const;
 
   /// A graph in which each named variable is replaced by a symbol.

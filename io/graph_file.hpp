@@ -9,6 +9,7 @@
 
 namespace SYMGRAPH_API symgraph {
 
+/// How a graph is read.
 struct GraphOptions {
   /// Keep an attribute that its operator lacks as a user attribute, rather than refuse it. If it mattered to the fork
   /// of MXNet that wrote the file, results will differ.

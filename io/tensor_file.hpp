@@ -8,6 +8,7 @@
 
 namespace SYMGRAPH_API symgraph {
 
+/// How arrays are read.
 struct LoadOptions {
   /// Leave MXNet's `arg:` and `aux:` on the names.
   bool keep_prefixes = false;

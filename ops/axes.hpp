@@ -10,6 +10,7 @@ namespace SYMGRAPH_API symgraph {
 Symbol expand_dims(const Symbol& data, int64_t axis, Name name = {});
 /// Removes axes of extent 1: those listed, or else all. Removing every axis gives the shape (1,), as in MXNet.
 Symbol squeeze(const Symbol& data, const std::vector<int64_t>& axes = {}, Name name = {});
+/// Exchanges two axes.
 Symbol swap_axes(const Symbol& data, int64_t first, int64_t second, Name name = {});
 /// Joins tensors of one shape along a new axis.
 Symbol stack(const std::vector<Symbol>& parts, int64_t axis = 0, Name name = {});

@@ -4,6 +4,7 @@
 
 namespace SYMGRAPH_API symgraph {
 
+// Functions of each element. Those without a comment are as in <cmath>, or as their names say.
 Symbol negative(const Symbol& x, Name name = {});
 Symbol abs(const Symbol& x, Name name = {});
 Symbol sign(const Symbol& x, Name name = {});
@@ -33,7 +34,9 @@ Symbol quadratic(const Symbol& x, const Quadratic& attributes, Name name = {});
 
 /// Limits each element to [low, high].
 Symbol clip(const Symbol& x, double low, double high, Name name = {});
+/// Converts to a dtype; to an integer one by truncating.
 Symbol cast(const Symbol& x, DType dtype, Name name = {});
+/// x, as a node of its own.
 Symbol identity(const Symbol& x, Name name = {});
 /// x, with no gradient flowing back through it.
 Symbol stop_gradient(const Symbol& x, Name name = {});

@@ -53,6 +53,7 @@ struct Slice {
   /// Left empty, ones.
   std::vector<std::optional<int64_t>> step;
 };
+/// A block of the data, which may skip entries or run backward.
 Symbol slice(const Symbol& data, const Slice& attributes, Name name = {});
 
 /// Negative numbers count from the end.
@@ -79,11 +80,12 @@ struct Sort {
   std::optional<int64_t> axis = -1;
   bool is_ascend = true;
 };
+/// The values of an axis in order.
 Symbol sort(const Symbol& data, const Sort& attributes = {}, Name name = {});
 /// The int64 indices that sort an axis.
 Symbol argsort(const Symbol& data, const Sort& attributes = {}, Name name = {});
 
-struct Topk {
+struct TopKAlong {
   /// With `std::nullopt`, it chooses among all the elements.
   std::optional<int64_t> axis = -1;
   /// All, if it is not positive.
@@ -92,7 +94,7 @@ struct Topk {
   bool is_ascend = false;
 };
 /// Outputs the k greatest entries of any axis in order, and their int64 indices. See `top_k` for a k that is fed.
-Symbol topk(const Symbol& data, const Topk& attributes = {}, Name name = {});
+Symbol top_k_along(const Symbol& data, const TopKAlong& attributes = {}, Name name = {});
 
 struct ArgExtreme {
   /// Left out, the result is one index into all the elements.

@@ -29,8 +29,10 @@ Symbol cosh(const Symbol& x, Name name = {});
 Symbol arcsinh(const Symbol& x, Name name = {});
 Symbol arccosh(const Symbol& x, Name name = {});
 Symbol arctanh(const Symbol& x, Name name = {});
+/// From radians, and the reverse.
 Symbol degrees(const Symbol& x, Name name = {});
 Symbol radians(const Symbol& x, Name name = {});
+/// The inverse of `erf`.
 Symbol erfinv(const Symbol& x, Name name = {});
 Symbol gamma(const Symbol& x, Name name = {});
 /// log |gamma(x)|

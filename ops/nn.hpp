@@ -61,6 +61,7 @@ struct LayerNorm {
 Symbol layer_norm(const Inputs& inputs, const LayerNorm& attributes = {}, Name name = {});
 
 enum class ActivationType : uint8_t { relu, sigmoid, tanh, softrelu, softsign };
+/// MXNet's Activation layer. `relu` and its like give the same values, under other operator names.
 Symbol activation(const Symbol& data, ActivationType type, Name name = {});
 
 enum class LeakyType : uint8_t { leaky, prelu, elu, selu, gelu, rrelu };
@@ -85,6 +86,7 @@ struct Dropout {
   /// The axes along which the mask is shared.
   std::vector<int64_t> axes;
 };
+/// In training, zeroes elements at random and scales the others by 1 / (1 - p).
 Symbol dropout(const Symbol& data, const Dropout& attributes = {}, Name name = {});
 
 struct FakeQuant {
@@ -102,7 +104,9 @@ struct Softmax {
   /// The result's dtype, if it is not the input's.
   std::optional<DType> dtype;
 };
+/// exp(data), scaled to sum to 1 along an axis.
 Symbol softmax(const Symbol& data, const Softmax& attributes = {}, Name name = {});
+/// Its logarithm, without overflow.
 Symbol log_softmax(const Symbol& data, const Softmax& attributes = {}, Name name = {});
 
 /// What a loss layer divides its gradient by: nothing, the number of labels, or the number that are not ignored.

@@ -8,6 +8,7 @@ namespace SYMGRAPH_API symgraph {
 
 /// Evenly distributed from `low` to `high`.
 Symbol random_uniform(double low, double high, const Fill& attributes, Name name = {});
+/// Normally distributed.
 Symbol random_normal(double mean, double deviation, const Fill& attributes, Name name = {});
 /// Normally distributed, with the shape and dtype of `data`.
 Symbol random_normal_like(const Symbol& data, double mean = 0, double deviation = 1, Name name = {});

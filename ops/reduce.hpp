@@ -12,6 +12,7 @@ struct Reduce {
   /// Reduce the axes that are not listed.
   bool exclude = false;
 };
+/// Each combines the entries of some axes.
 Symbol sum(const Symbol& data, const Reduce& attributes = {}, Name name = {});
 Symbol mean(const Symbol& data, const Reduce& attributes = {}, Name name = {});
 Symbol prod(const Symbol& data, const Reduce& attributes = {}, Name name = {});

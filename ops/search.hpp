@@ -14,13 +14,6 @@ Symbol nonzero(const Symbol& data, int64_t rank, Name name = {});
 /// Outputs the distinct values of a vector in order of first appearance, and each element's int64 index among them.
 Symbol unique(const Symbol& data, Name name = {});
 
-struct ArgMax {
-  /// Left out, the result is an index into all the elements.
-  std::optional<Fed<int64_t>> axis;
-};
-/// The int64 index of the first maximum along an axis, which is removed.
-Symbol arg_max(const Symbol& data, const ArgMax& attributes = {}, Name name = {});
-
 struct TopK {
   Fed<int64_t> k = 1;
   /// Order by falling value, rather than by rising index.

@@ -11,6 +11,7 @@ struct Reshape {
   /// Read the codes from the right.
   bool reverse = false;
 };
+/// The same elements, in row-major order, in another shape.
 Symbol reshape(const Symbol& data, const Reshape& attributes, Name name = {});
 /// `reshape` with the codes in a vector. Even the result's rank depends on the data.
 Symbol dynamic_reshape(const Symbol& data, const Symbol& shape, Name name = {});
@@ -55,6 +56,7 @@ struct MirrorPad {
   FedList<int64_t> paddings;
   MirrorMode mode = MirrorMode::reflect;
 };
+/// Extends the axes with mirror images of the data.
 Symbol mirror_pad(const Symbol& data, const MirrorPad& attributes, Name name = {});
 
 /// How many diagonals to keep below and above the main one; a negative number keeps all.
@@ -65,6 +67,7 @@ struct BandPart {
 /// Zeroes what lies outside a band of diagonals of the last two axes.
 Symbol matrix_band_part(const Symbol& data, const BandPart& attributes, Name name = {});
 
+/// Constants with the shape and dtype of the data.
 Symbol zeros_like(const Symbol& data, Name name = {});
 Symbol ones_like(const Symbol& data, Name name = {});
 

@@ -12,6 +12,7 @@ struct Fill {
   std::optional<Shape> shape;
   DType dtype = DType::float32;
 };
+/// One value throughout.
 Symbol zeros(const Fill& attributes, Name name = {});
 Symbol ones(const Fill& attributes, Name name = {});
 Symbol full(double value, const Fill& attributes, Name name = {});

@@ -9,8 +9,8 @@
 #include "symgraph/graph/attributes.hpp"
 #include "symgraph/graph/node.hpp"
 #include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/indexing.hpp"
 #include "symgraph/ops/nn.hpp"
-#include "symgraph/ops/search.hpp"
 
 namespace symgraph {
 namespace {
@@ -113,7 +113,7 @@ struct Classes {
 
   int64_t count() const { return scores.shape()[1]; }
   Shape places() const { return {scores.shape()[0], 1, scores.shape()[2]}; }
-  Symbol highest(const Symbol& values) const { return reshape_to(arg_max(values, {.axis = 1}), places()); }
+  Symbol highest(const Symbol& values) const { return reshape_to(argmax(values, {.axis = 1}), places()); }
   /// 1 where the label is not the node's `ignore_label`.
   Symbol present(const Symbol& node) const {
     const std::optional<double> ignored = is_distribution ? std::nullopt : ignored_label(node);
@@ -228,7 +228,7 @@ Fraction logistic_hits(const Symbol& /*layer*/, const Expansion& e) {
   const Symbol scores = reshape_to(widen(e.input(0)), rows);
   const Symbol label = reshape_to(as(scores.dtype(), e.input(1)), rows);
   const Symbol hits = rows[1] == 1 ? equal(greater(scores, 0), greater(label, 0.5))
-                                   : equal(arg_max(scores, {.axis = 1}), arg_max(label, {.axis = 1}));
+                                   : equal(argmax(scores, {.axis = 1}), argmax(label, {.axis = 1}));
   return {as(scores.dtype(), hits), number(rows[0])};
 }
 

@@ -27,6 +27,7 @@ struct EpochReport {
 /// `epoch 3: loss 0.2512, validation loss 0.2871, accuracy 91.20%, 4.1 s`
 std::string to_string(const EpochReport& report);
 
+/// What `fit` does besides training.
 struct FitOptions {
   /// Training ends when the loader has been through this many, counting those before a checkpoint.
   int64_t epochs = 1;

@@ -36,6 +36,7 @@ struct Uniform {
   uint64_t seed = 0;
 };
 
+/// Gaussian, around 0.
 struct Normal {
   double sigma = 0.01;
   uint64_t seed = 0;
@@ -47,6 +48,7 @@ struct Orthogonal {
   uint64_t seed = 0;
 };
 
+/// One value throughout.
 struct Constant {
   double value = 0;
 };

@@ -98,7 +98,7 @@ struct Argsort : Ordering {
   }
 };
 
-struct TopkOp : Topk {
+struct TopkOp : TopKAlong {
   static constexpr std::string_view name = "topk",
                                     doc = "The k greatest or least entries of an axis. Ties go to the lower index.";
   enum class Returned : uint8_t { value, indices, mask, both };
@@ -199,7 +199,7 @@ Symbol argsort(const Symbol& data, const Sort& attributes, Name name) {
   return make(Argsort{{attributes}, DType::int64}, {data}, name);
 }
 
-Symbol topk(const Symbol& data, const Topk& attributes, Name name) {
+Symbol top_k_along(const Symbol& data, const TopKAlong& attributes, Name name) {
   return make(TopkOp{attributes, TopkOp::Returned::both, DType::int64}, {data}, name);
 }
 

@@ -8,9 +8,10 @@ namespace {
 using core::reshape_to;
 using core::sorted_indices;
 
-struct ArgMaxOp : ArgMax {
+struct ArgMaxOp {
   static constexpr std::string_view name = "arg_max",
                                     doc = "The int64 index of the first maximum along an axis, which is removed.";
+  std::optional<Fed<int64_t>> axis;
 
   void fields(Fields& f) { f("axis", axis, "The axis; None gives one index into all the elements."); }
   void relate(const Rule& r) const {
@@ -101,10 +102,6 @@ struct NthElementOp : NthElement {
 };
 
 }  // namespace
-
-Symbol arg_max(const Symbol& data, const ArgMax& attributes, Name name) {
-  return make(ArgMaxOp{attributes}, {data}, name);
-}
 
 Symbol top_k(const Symbol& data, const TopK& attributes, Name name) { return make(TopKOp{attributes}, {data}, name); }
 

@@ -92,7 +92,7 @@ TEST_CASE_METHOD(Workspace, "run needs a loss layer's label only for gradients",
 }
 
 TEST_CASE_METHOD(Workspace, "run writes no gradients for a graph of integers", "[cli]") {
-  put_graph("best.json", arg_max(variable("x")));
+  put_graph("best.json", apply_operator("arg_max", {variable("x")}));
   put("in.npz", {{"x", Tensor::from({2}, {1, 5}).to(DType::int32)}});
   succeeds("run best.json --inputs in.npz --out out.npz --grads grads.npz");
   CHECK(get("out.npz").at("output0").item() == 1);

@@ -144,7 +144,7 @@ const SampleFamily ordering("ordering", [](Samples& s) {
       .one_way();
   s.exact(op("topk", {{"ret_typ", "mask"}, {"axis", "0"}}), {mixed}, {{{2, 3}, {1, 0, 0, 0, 1, 1}}});
   s.exact(op("topk", {{"k", "3"}, {"ret_typ", "mask"}, {"axis", "None"}}), {mixed}, {{{2, 3}, {1, 0, 0, 0, 1, 1}}});
-  s.exact([](In x) { return sg::topk(x[0], {.axis = 0}); }, {mixed}, {{{1, 3}, {3, 5, 4}}, {{1, 3}, {0, 1, 1}}})
+  s.exact([](In x) { return sg::top_k_along(x[0], {.axis = 0}); }, {mixed}, {{{1, 3}, {3, 5, 4}}, {{1, 3}, {0, 1, 1}}})
       .one_way();
   s.rejects(op("topk", {{"k", "4"}}), {mixed}, "k is 4, but there are only 3 entries");
 

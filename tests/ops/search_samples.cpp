@@ -47,11 +47,9 @@ const SampleFamily ranking("ranking", [](Samples& s) {
   s.rejects(op("top_k", {{"k", "3"}}), {random({2})}, "k is 3, but the last axis has only 2");
 
   const sg::Tensor matrix = tensor({2, 3}, {4, 9, 9, 7, 1, 9}, DType::int32);
-  s.exact([](In x) { return sg::arg_max(x[0]); }, {matrix}, {{{}, {1}}}).one_way();
-  s.exact([](In x) { return sg::arg_max(x[0], {.axis = 0}); }, {matrix}, {{{3}, {1, 0, 0}}}).one_way();
-  s.exact([](In x) { return sg::arg_max(x[0], {.axis = x[1]}); }, {matrix, tensor({1}, {-1}, DType::int8)},
-          {{{2}, {1, 2}}})
-      .one_way();
+  s.exact(op("arg_max"), {matrix}, {{{}, {1}}}).one_way();
+  s.exact(op("arg_max", {{"axis", "0"}}), {matrix}, {{{3}, {1, 0, 0}}}).one_way();
+  s.exact(op("arg_max", {{"axis", "?"}}), {matrix, tensor({1}, {-1}, DType::int8)}, {{{2}, {1, 2}}}).one_way();
   s.rejects(op("arg_max", {{"axis", "1"}}), {random({0, 0})}, "an empty axis has no maximum");
 
   const sg::Tensor rows = tensor({2, 4}, {3, 1, 4, 2, -1, -2, -3, -4});
