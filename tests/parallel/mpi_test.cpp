@@ -135,7 +135,7 @@ TEST_CASE_METHOD(Job, "a rank that fails or disagrees ends the job with an error
 TEST_CASE_METHOD(Job, "without mpirun the command does not load MPI", "[mpi]") {
   const ProgramResult result = run_program(folder, "LD_DEBUG=files " + train("--epochs 1 --batch-size 20 --out w.npz"));
   CHECK(result.status == 0);
-  CHECK_THAT(result.err, ContainsSubstring("libdnnl") && !ContainsSubstring("libmpi"));
+  CHECK_THAT(result.err, ContainsSubstring("libsymgraph_dnnl") && !ContainsSubstring("libmpi"));
 }
 
 }  // namespace

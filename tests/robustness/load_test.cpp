@@ -162,8 +162,10 @@ TEST_CASE("memory is flat over 100,000 steps", "[load][memory]") {
 
 TEST_CASE("memory is flat over 5,000 input shapes", "[load][memory]") {
   skip_if_memory_is_instrumented();
-  sg::Executor net = bind_network(network(), Tensor::zeros({1, 3, 101, 51}), {.threads = 1});
-  // oneDNN keeps its last 1,024 primitives, and these shapes need a new one each.
+  // oneDNN keeps its last 1,024 primitives. This pooling needs a new one for each shape, so warming up fills its cache.
+  const sg::Pooling smoothing{.kernel = {3, 3}, .pool_type = sg::PoolType::avg, .stride = {1, 1}, .pad = {1, 1}};
+  const sg::Symbol graph = network().substitute({{"data", sg::pooling(sg::variable("data"), smoothing)}});
+  sg::Executor net = bind_network(graph, Tensor::zeros({1, 3, 101, 51}), {.threads = 1});
   constexpr int warm_shapes = 1500;
   size_t warm = 0;
   for (int i = 0; i < 5000; ++i) {
