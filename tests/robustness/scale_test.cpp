@@ -101,7 +101,7 @@ TEST_CASE("thousands of custom gradients may each use a value from within their 
     const sg::Symbol inner = x + 1;
     x = sg::custom_gradient(sg::relu(inner), {x}, [&](const sg::Symbol& dy) { return std::vector{dy + inner}; });
   }
-  CHECK(evaluate(sg::grad(x, {data}), {{"data", tensor({1}, {0})}})[0].item() == 1 + layers * (layers + 1) / 2);
+  CHECK(evaluate(sg::grad(x, {data}), {{"data", tensor({1}, {0})}})[0].item() == 1 + layers * (layers + 1) / 2.0);
 }
 
 TEST_CASE("a tensor of more than 2^31 elements", "[.huge]") {
