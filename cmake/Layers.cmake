@@ -44,7 +44,10 @@ endfunction()
 
 # symgraph_add_objects(TARGET LIBRARY...) makes an object library, and what it needs, part of the library.
 function(symgraph_add_objects target)
-  set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  # Clang does not carry a namespace's visibility from a function's declaration to its definition, and would hide both.
+  if(NOT (BUILD_SHARED_LIBS AND CMAKE_CXX_COMPILER_ID MATCHES "Clang"))
+    set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  endif()
   target_link_libraries(${target} PRIVATE ${ARGN})
   set_property(GLOBAL APPEND PROPERTY SYMGRAPH_OBJECTS $<TARGET_OBJECTS:${target}>)
   set_property(GLOBAL APPEND PROPERTY SYMGRAPH_LINKED ${ARGN})

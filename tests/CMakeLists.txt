@@ -24,7 +24,8 @@ set_source_files_properties(fixtures/fixtures_test.cpp PROPERTIES COMPILE_DEFINI
   SYMGRAPH_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 # This test stands for a host program that uses OpenMP itself.
-set_source_files_properties(robustness/load_test.cpp PROPERTIES COMPILE_FLAGS ${OpenMP_CXX_FLAGS})
+set_source_files_properties(robustness/load_test.cpp PROPERTIES COMPILE_FLAGS ${OpenMP_CXX_FLAGS}
+  SKIP_PRECOMPILE_HEADERS ON)
 target_link_libraries(symgraph-tests PRIVATE ${OpenMP_CXX_LIBRARIES})
 
 add_dependencies(symgraph-tests symgraph-cli fashion-mnist ssd)

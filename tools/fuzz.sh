@@ -15,7 +15,7 @@ choose_sanitizers() {
   esac
   export CXX=${CXX:-clang++-19}
   have "$CXX" || die "sanitizers need Clang." "Debian:  sudo apt install clang-19 libclang-rt-19-dev libomp-19-dev"
-  cmake_options=("-DSYMGRAPH_SANITIZE=$sanitizers" -DCMAKE_BUILD_TYPE=Sanitize "${cmake_options[@]}")
+  cmake_options=("-DSYMGRAPH_SANITIZE=$sanitizers" -DCMAKE_BUILD_TYPE=Sanitize -DBUILD_SHARED_LIBS=OFF "${cmake_options[@]}")
   export UBSAN_OPTIONS=${UBSAN_OPTIONS:-print_stacktrace=1}
 }
 
