@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cfenv>
+#include <clocale>
 #include <fstream>
 #include <future>
 #include <latch>
@@ -216,6 +217,13 @@ TEST_CASE("an executor is usable after an error in the middle of a pass", "[load
   check_works();
 }
 
+/// As German is. A std::locale by name would do, but glibc leaks when it makes one from LOCPATH.
+struct DecimalComma : std::numpunct<char> {
+  char do_decimal_point() const override { return ','; }
+  char do_thousands_sep() const override { return '.'; }
+  std::string do_grouping() const override { return "\3"; }
+};
+
 TEST_CASE("results do not depend on the C or the C++ locale", "[load]") {
   const TemporaryFolder folder;
   if (symgraph::testing::run_program(folder, "localedef -i de_DE -f ISO-8859-1 ./de_DE").status != 0)
@@ -234,10 +242,10 @@ TEST_CASE("results do not depend on the C or the C++ locale", "[load]") {
   };
   const std::string in_classic = work();
   setenv("LOCPATH", folder.path().c_str(), 1);
-  const std::locale german("de_DE");
   const std::unique_ptr<const std::locale, void (*)(const std::locale*)> restore(
       &std::locale::classic(), [](const std::locale* classic) { std::locale::global(*classic); });
-  std::locale::global(german);
+  std::locale::global(std::locale(std::locale::classic(), new DecimalComma));
+  REQUIRE(std::setlocale(LC_ALL, "de_DE") != nullptr);
   unsetenv("LOCPATH");
   REQUIRE(std::to_string(0.5) == "0,500000");
   CHECK(work() == in_classic);
