@@ -118,7 +118,7 @@ struct Determinant {
   static constexpr std::string_view name = logarithmic ? "_linalg_slogdet" : "_linalg_det";
   static constexpr std::string_view doc =
       logarithmic ? "Outputs the sign of each square matrix's determinant, and the logarithm of its magnitude."
-                  : "The determinant of each square matrix.";
+                  : "The determinant of each square matrix. A singular one gets a gradient of 0.";
 
   static void relate(const Rule& r) {
     if (logarithmic) return relate_square_to_numbers(r, eliminated_side(r), {"output0", "output1"});
@@ -136,7 +136,8 @@ struct Determinant {
       logarithm = logarithm + log(abs(pivot));
     }
     if (logarithmic) return {as_numbers(e, product), as_numbers(e, logarithm)};
-    return {as_numbers(e, product)};
+    // Elimination gives no true gradient at a singular matrix, so there is none, as in MXNet.
+    return {as_numbers(e, masked(not_equal(product, 0), product))};
   }
 };
 

@@ -54,13 +54,13 @@ struct AllClose {
     const Dims shape = r.dims();
     r.input("a", t, shape);
     r.input("b", t, shape);
-    r.output(r.type(DType::int32), {1});
+    r.output(r.type(DType::int32), Shape());
   }
   Symbol expand(const Expansion& e) const {
     const Symbol a = core::as(DType::float64, e.input("a"));
     const Symbol b = core::as(DType::float64, e.input("b"));
     const Symbol close = core::select(is_finite(b), less_equal(abs(a - b), atol + rtol * abs(b)), equal(a, b));
-    return all_of(equal_nan ? close + not_equal(a, a) * not_equal(b, b) : close, DType::int32);
+    return core::reshape_to(all_of(equal_nan ? close + not_equal(a, a) * not_equal(b, b) : close, DType::int32), {});
   }
 };
 

@@ -103,9 +103,9 @@ const SampleFamily masks("masks", [](Samples& s) {
   const sg::Tensor strange = tensor({3}, {1, INFINITY, NAN}, float32);
   s.exact(op("all_finite"), {rows}, {{{1}, {1}}}).one_way();
   s.exact(op("multi_all_finite", {{"num_arrays", "2"}}), {tensor({1}, {1}, float32), strange}, {{{1}, {0}}}).one_way();
-  s.exact(op("_contrib_allclose"), {strange, strange}, {{{1}, {1}}});
-  s.exact(op("_contrib_allclose", {{"equal_nan", "0"}}), {strange, strange}, {{{1}, {0}}});
-  s.exact(op("_contrib_allclose", {{"rtol", "0.25"}}), {tensor({2}, {1, 3}), tensor({2}, {1, 5})}, {{{1}, {0}}});
+  s.exact(op("_contrib_allclose"), {strange, strange}, {{{}, {1}}});
+  s.exact(op("_contrib_allclose", {{"equal_nan", "0"}}), {strange, strange}, {{{}, {0}}});
+  s.exact(op("_contrib_allclose", {{"rtol", "0.25"}}), {tensor({2}, {1, 3}), tensor({2}, {1, 5})}, {{{}, {0}}});
 
   const sg::Tensor values = tensor({6}, {-1, 0, 1, 2, 4, 5}, float32);
   s.exact(op("_histogram", {{"bin_cnt", "2"}, {"range", "(0, 4)"}}, 2), {values}, {{{2}, {2, 2}}, {{3}, {0, 2, 4}}})
