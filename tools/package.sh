@@ -35,9 +35,10 @@ check_archive() {
 check_wheel() {
   local python=$1/venv/bin/python
   python3 -m venv "$1/venv"
-  # Built beside build/ and with the same launcher, it finds the library's objects in the cache.
+  # Built beside build/ and with the same flags, it finds the library's objects in the cache.
   CXX=${CXX:-c++} "$python" -m pip install --quiet --disable-pip-version-check . "$(grep '^pytest' "$pins/python.txt")" \
-    --config-settings build-dir=build-wheel --config-settings "cmake.define.CMAKE_CXX_COMPILER_LAUNCHER=$(launcher)"
+    --config-settings build-dir=build-wheel --config-settings "cmake.define.CMAKE_CXX_COMPILER_LAUNCHER=$(launcher)" \
+    --config-settings "cmake.define.SYMGRAPH_WERROR=$(sed -n 's/^SYMGRAPH_WERROR:.*=//p' "$build/CMakeCache.txt")"
   rm -rf build-wheel
   require_self_contained "$1"/venv/lib/python*/site-packages/symgraph/_core.*.so
   "$python" -I -m pytest --quiet -p no:cacheprovider tests/python
