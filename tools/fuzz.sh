@@ -17,6 +17,10 @@ choose_sanitizers() {
   have "$CXX" || die "sanitizers need Clang." "Debian:  sudo apt install clang-19 libclang-rt-19-dev libomp-19-dev"
   cmake_options=("-DSYMGRAPH_SANITIZE=$sanitizers" -DCMAKE_BUILD_TYPE=Sanitize -DBUILD_SHARED_LIBS=OFF "${cmake_options[@]}")
   export UBSAN_OPTIONS=${UBSAN_OPTIONS:-print_stacktrace=1}
+  [[ $1 == thread ]] || return 0
+  # Archer tells ThreadSanitizer of OpenMP's barriers.
+  OMP_TOOL_LIBRARIES=$("$CXX" -print-file-name=libarcher.so)
+  export OMP_TOOL_LIBRARIES TSAN_OPTIONS=${TSAN_OPTIONS:-ignore_noninstrumented_modules=1}
 }
 
 # fuzz_one FOLDER TARGET SECONDS
