@@ -80,6 +80,8 @@ def main() -> int:
     units = [Unit(Path(entry["file"]), Path(entry["directory"]), entry["command"]) for entry in entries]
     wanted = [path.resolve() for path in arguments.paths]
     units = [unit for unit in units if unit.source.suffix == ".cpp" and any(map(unit.source.is_relative_to, wanted))]
+    # nanobind's sources are compiled with ours.
+    units = [unit for unit in units if ".deps" not in unit.source.relative_to(ROOT).parts]
 
     setup = subprocess.check_output([arguments.program, "--version"])
     for file in (Path(__file__), ROOT / ".clang-tidy", ROOT / "tools/pins/libraries.txt"):
