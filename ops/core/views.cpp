@@ -109,11 +109,13 @@ Symbol permute(const Symbol& x, const AxisOrder& axes) {
 Symbol move_axis(const Symbol& x, int from, int to) { return permute(x, moving(from, to, x.rank())); }
 
 Symbol slice_along(const Symbol& x, int axis, int64_t begin, int64_t count, int64_t step) {
+  if (count <= 1) step = 1;  // It is never taken then, and may be large enough to overflow a stride.
   check_entries(x.shape()[axis], begin, count, step);
   return count == x.shape()[axis] && step == 1 ? x : make(SliceAlong{strided(x, axis, count, begin, step)}, {x});
 }
 
 Symbol embed_along(const Symbol& x, int axis, int64_t extent, int64_t begin, int64_t step) {
+  if (x.shape()[axis] <= 1) step = 1;
   check_entries(extent, begin, x.shape()[axis], step);
   return extent == x.shape()[axis] && step == 1 ? x : make(EmbedAlong{strided(x, axis, extent, begin, step)}, {x});
 }

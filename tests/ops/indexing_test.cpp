@@ -60,5 +60,11 @@ TEST_CASE("sorting is stable, and gathering and scattering follow its indices", 
   }
 }
 
+TEST_CASE("a slice may have the largest of steps", "[ops]") {
+  const sg::Symbol last = sg::slice(sg::variable("x"), {{INT64_MAX}, {INT64_MIN}, {INT64_MIN}});
+  CHECK(values(evaluate(last, {{"x", tensor({2, 2}, {1, 2, 3, 4})}})[0]) == std::vector<double>{3, 4});
+  CHECK(evaluate(last, {{"x", tensor({0}, {})}})[0].shape() == sg::Shape{0});
+}
+
 }  // namespace
 }  // namespace testing
