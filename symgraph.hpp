@@ -24,6 +24,7 @@
 #include "symgraph/ops/indexing.hpp"
 #include "symgraph/ops/layers.hpp"
 #include "symgraph/ops/linear.hpp"
+#include "symgraph/ops/loss_layers.hpp"
 #include "symgraph/ops/losses.hpp"
 #include "symgraph/ops/math.hpp"
 #include "symgraph/ops/nn.hpp"

@@ -49,7 +49,7 @@ class GradientPass {
     Context(GradientPass& pass, const Symbol& node)
         : OrderedBackward(node.node(), pass.training_), pass_(&pass), node_(node) {}
 
-    Symbol output(size_t index) const override { return node_.sibling(static_cast<int>(index)); }
+    Symbol output(size_t index) const override { return Node::sibling(node_, static_cast<int>(index)); }
     Symbol output_grad(size_t index) const override { return pass_->gradient_of(output(index)); }
     bool has_output_grad(size_t index) const override { return pass_->flow_of(output(index)).gradient.defined(); }
     bool wants(Input which) const override { return pass_->flow_of(input(which)).wanted; }

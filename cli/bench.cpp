@@ -125,7 +125,7 @@ void BenchCommand::operator()() const {
   const Stopwatch binding;
   Executor net = symgraph::bind(model.graph, options);
   const double bind_ms = binding.seconds() * 1e3;
-  initialize(net, {.seed = engine.seed});
+  initialize(net, Xavier{.seed = engine.seed});
 
   const TensorMap inputs = random_inputs(net);
   // At a useful rate, one batch or a graph without a loss would drive values to NaN or denormals, and skew the times.

@@ -178,7 +178,8 @@ void add_train(CLI::App& app) {
   parser.add_flag("--no-shuffle", train->no_shuffle, "Take the samples in the file's order");
   parser.add_flag("--drop-last", train->drop_last, "Leave out an epoch's last batch if it is short");
   CLI::Option* checkpoint =
-      add_file(parser, "--checkpoint", train->fitting.checkpoint, "Keep a checkpoint in this folder")->type_name("DIR");
+      add_file(parser, "--checkpoint", train->fitting.checkpoint_folder, "Keep a checkpoint in this folder")
+          ->type_name("DIR");
   parser
       .add_option("--checkpoint-seconds", train->fitting.checkpoint_seconds,
                   "Save it this often within an epoch (default: 300)")

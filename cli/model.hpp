@@ -10,7 +10,7 @@ struct ModelFiles {
   std::string graph;
   /// Empty if there are no weights.
   std::string params;
-  GraphOptions options;
+  GraphFileOptions options;
 };
 
 /// A graph and the weights that it uses.

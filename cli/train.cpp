@@ -147,7 +147,7 @@ void TrainCommand::operator()() const {
   options.ranks = launched_ranks();
   const int ranks = options.ranks != nullptr ? options.ranks->ranks() : 1;
   const bool writes = options.ranks == nullptr || options.ranks->rank() == 0;
-  if (writes) check_destination(out, options.checkpoint);
+  if (writes) check_destination(out, options.checkpoint_folder);
 
   const Model model(files);
   const TensorMap arrays = load_data(data, model.graph, writes);
@@ -157,7 +157,7 @@ void TrainCommand::operator()() const {
   Executor net = bind_model(model, engine, arrays, (batches.global_batch_size(0) - 1) / ranks + 1);
   if (writes) warn_of_new_weights(model, net);
 
-  if (!options.checkpoint.empty()) options.pinned = pinned_settings(*this, rule, arrays);
+  if (!options.checkpoint_folder.empty()) options.pinned = pinned_settings(*this, rule, arrays);
   options.should_stop = [] { return interrupted.load(); };
   if (writes && !json) options.after_epoch = print_epoch;
   const auto train = [&](auto& optimizer) { return fit(net, batches, optimizer, options); };
@@ -168,9 +168,9 @@ void TrainCommand::operator()() const {
   const DataPosition reached = batches.position();
   const bool stopped = reached.epoch < options.epochs;
   if (stopped) {
-    report("notice",
-           fmt::format("stopped after batch {} of epoch {}; the weights so far are in \"{}\"{}", reached.batch,
-                       reached.epoch + 1, out, options.checkpoint.empty() ? "" : ", and --resume goes on from there"));
+    report("notice", fmt::format("stopped after batch {} of epoch {}; the weights so far are in \"{}\"{}",
+                                 reached.batch, reached.epoch + 1, out,
+                                 options.checkpoint_folder.empty() ? "" : ", and --resume goes on from there"));
   }
   if (json) print_json(epochs, stopped);
 }

@@ -17,7 +17,9 @@ struct Device {
   bool operator==(const Device&) const = default;
 };
 
+/// The host.
 constexpr Device cpu() { return {}; }
+/// A GPU, as CUDA numbers them.
 constexpr Device gpu(int index = 0) { return {Device::Kind::gpu, index}; }
 
 /// The GPUs that can be used: 0 if there is none, no driver, or no CUDA in this build.

@@ -37,7 +37,7 @@ sg::TensorMap train(const sg::Symbol& scores, const sg::Dataset& data) {
   sg::initialize(net, sg::Xavier{.seed = 1});
 
   sg::Loader loader(data, {.batch_size = batch_size, .seed = 1});
-  const auto steps = static_cast<int>(loader.batches());
+  const auto steps = static_cast<int>(loader.batches_per_epoch());
   sg::Adam adam{.learning_rate = first_learning_rate};
   for (int epoch = 0; epoch < epochs; ++epoch) {
     double total_loss = 0;

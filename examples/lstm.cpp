@@ -83,7 +83,7 @@ int main() {
   for (int epoch = 1; epoch <= 5; ++epoch) {
     double total = 0;
     for (const sg::TensorMap& batch : loader) total += adam.step(net, batch)[0].item();
-    std::printf("epoch %d: loss %.3f\n", epoch, total / static_cast<double>(loader.batches()));
+    std::printf("epoch %d: loss %.3f\n", epoch, total / static_cast<double>(loader.batches_per_epoch()));
   }
   std::printf("Accuracy on 2 to 12 tokens: %.3f\n", accuracy(net, marked_digits(500, 2, 12)));
   std::printf("Accuracy on 13 to 20 tokens, longer than any in training: %.3f\n",

@@ -175,7 +175,7 @@ class Compiler {
     node->name = value.name() + (kind == Kind::carried || kind == Kind::of_update ? "" : "_grad");
     node->number = value.node().number;
     node->types = {value.type()};
-    Symbol leaf(std::move(node), 0);
+    Symbol leaf = Node::output(std::move(node), 0);
     leaves_.emplace(&leaf.node(), std::pair(leaf, Leaf{kind, static_cast<int>(index)}));
     return leaf;
   }

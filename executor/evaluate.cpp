@@ -52,7 +52,7 @@ std::vector<Symbol> nodes_behind(std::span<const Symbol> roots) {
 /// One evaluation, apart into a structure that a plan is made for and the tensors that the plan is given.
 class Job {
  public:
-  Job(std::span<const Symbol> roots, const Evaluation& options, bool lifts)
+  Job(std::span<const Symbol> roots, const EvaluateOptions& options, bool lifts)
       : roots_(roots), order_(nodes_behind(roots)), lifts_(lifts), mode_(options.mode), threads_(options.threads) {
     thread_local int64_t evaluated = 0;
     const Tensor keys = Tensor::zeros({std::ssize(order_) + 1}, DType::int64);
@@ -163,7 +163,7 @@ class Job {
       for (size_t i = 0; i < copy->inputs.size(); ++i) {
         Symbol& input = copy->inputs[i];
         const auto computed = places_.find(&input.node());
-        input = computed != places_.end() ? copies[computed->second].sibling(input.index())
+        input = computed != places_.end() ? Node::sibling(copies[computed->second], input.index())
                                           : variables.at(leaves_.at(leaf_key(symbol.node(), i)));
       }
       copy->number = std::ssize(copies) + 1;
@@ -173,11 +173,12 @@ class Job {
         copies.push_back(lifting->reversed ? lifting->apply(number, copy->inputs[0], name)
                                            : lifting->apply(copy->inputs[0], number, name));
       } else {
-        copies.emplace_back(std::move(copy), 0);
+        copies.push_back(Node::output(std::move(copy), 0));
       }
     }
     std::vector<Symbol> outputs;
-    for (const Symbol& root : roots_) outputs.push_back(copies[places_.at(&root.node())].sibling(Symbol::all_outputs));
+    for (const Symbol& root : roots_)
+      outputs.push_back(Node::sibling(copies[places_.at(&root.node())], Node::every_output));
     outputs.push_back(variable(std::string(Model::node_keys)));
     return group(outputs);
   }
@@ -238,7 +239,7 @@ class Plans {
   std::list<Entry> entries_;
 };
 
-std::vector<Tensor> compute(const Symbol& symbol, const Evaluation& options) {
+std::vector<Tensor> compute(const Symbol& symbol, const EvaluateOptions& options) {
   const std::vector<Symbol> outputs = symbol.outputs();
   std::vector<Symbol> roots;
   std::unordered_set<const Node*> seen;
@@ -271,15 +272,15 @@ Symbol concrete(Tensor value, Name name) {
   if (name.text.empty()) name.text = automatic_name("tensor");
   auto node = std::make_shared<Node>(variable(std::move(name), {value.shape(), value.dtype()}).node());
   node->value = std::move(value);
-  return {std::move(node), 0};
+  return Node::output(std::move(node), 0);
 }
 
-Tensor value(const Symbol& symbol, const Evaluation& options) {
+Tensor value(const Symbol& symbol, const EvaluateOptions& options) {
   require(symbol.size() == 1, "the symbol has {} outputs; pick one with [], or use evaluate()", symbol.size());
   return compute(symbol, options)[0];
 }
 
-Symbol evaluate(const Symbol& symbol, const Evaluation& options) {
+Symbol evaluate(const Symbol& symbol, const EvaluateOptions& options) {
   std::vector<Symbol> leaves;
   for (Tensor& result : compute(symbol, options)) leaves.push_back(concrete(std::move(result)));
   return group(leaves);

@@ -11,7 +11,7 @@ namespace SYMGRAPH_API symgraph {
 Symbol concrete(Tensor value, Name name = {});
 
 /// How concrete symbols are computed.
-struct Evaluation {
+struct EvaluateOptions {
   /// In training, dropout drops and BatchNorm updates its statistics, once for each node.
   Mode mode = Mode::inference;
   /// CPU threads; 0 takes as many as the process may use.
@@ -23,10 +23,10 @@ struct Evaluation {
 
 /// Computes a symbol whose variables are all concrete, on the device of the first. The symbol remembers the result, and
 /// keeps its history for `grad`. Plans are kept by the graph's structure, so a loop plans once.
-Tensor value(const Symbol& symbol, const Evaluation& options = {});
+Tensor value(const Symbol& symbol, const EvaluateOptions& options = {});
 
 /// The same for any number of outputs, which it returns as concrete symbols without history. A loop that carries its
 /// state through this uses no more memory as it goes on.
-Symbol evaluate(const Symbol& symbol, const Evaluation& options = {});
+Symbol evaluate(const Symbol& symbol, const EvaluateOptions& options = {});
 
 }  // namespace SYMGRAPH_API symgraph

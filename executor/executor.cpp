@@ -87,6 +87,8 @@ class Executor::State {
     if (observer != nullptr) observer->finish();
   }
 
+  uint64_t seed() const { return seed_; }
+
   void reseed(uint64_t seed) {
     seed_ = seed;
     training_steps = inference_steps_ = 0;
@@ -157,6 +159,8 @@ void Executor::write_gradient_to(std::string_view argument, Tensor destination) 
 }
 
 void Executor::reseed(uint64_t seed) { state_->reseed(seed); }
+
+uint64_t Executor::seed() const { return state_->seed(); }
 
 void Executor::synchronize() const { state_->runner.synchronize(); }
 

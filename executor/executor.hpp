@@ -39,6 +39,7 @@ struct Passes {
   /// On the CPU, use symgraph's products, convolutions and pooling where it has them, rather than oneDNN's.
   bool own_kernels = true;
 
+  /// All of them off.
   static constexpr Passes none() { return {false, false, false, false, false, false, false}; }
 };
 
@@ -128,6 +129,8 @@ class Executor {
   void set_training_steps(int64_t steps);
   /// Starts the random numbers over, as if this executor had just been bound with that seed.
   void reseed(uint64_t seed);
+  /// That of the options, or of the last `reseed`.
+  uint64_t seed() const;
 
   /// Makes `forward` write an output straight into `destination`. An undefined tensor ends that.
   void write_output_to(size_t index, Tensor destination);

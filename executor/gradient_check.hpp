@@ -8,6 +8,7 @@
 
 namespace SYMGRAPH_API symgraph {
 
+/// What `check_gradients` perturbs, and by how much.
 struct GradientCheckOptions {
   /// The arguments to check. Left empty, all floating-point ones.
   std::vector<std::string> arguments;

@@ -42,7 +42,7 @@ Layer describe_layer(Solution& solution, const Symbol& symbol, std::unordered_se
       layer.parameters = shape ? std::optional(*layer.parameters + shape->elements()) : std::nullopt;
     }
   }
-  for (const Symbol& output : symbol.sibling(Symbol::all_outputs).outputs())
+  for (const Symbol& output : Node::sibling(symbol, Node::every_output).outputs())
     layer.outputs.push_back(named(solution, output));
   const std::optional<Shape> output = complete_shape(solution[symbol]);
   if (output && shapes.size() == node.inputs.size()) layer.flops = node.op->flops(shapes, *output);

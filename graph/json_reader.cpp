@@ -157,7 +157,7 @@ class Reader {
       const Node& node = *nodes_[id];
       require(output < (node.is_variable() ? 1 : node.signature->outputs.size()), "{} has no output {}", describe(node),
               output);
-      values.emplace_back(nodes_[id], static_cast<int>(output));
+      values.push_back(Node::output(nodes_[id], static_cast<int>(output)));
     }
     return values;
   }

@@ -127,8 +127,8 @@ Symbol make_node(std::shared_ptr<Node> node, std::unique_ptr<Operator> op, Missi
     complete_inputs(*node, signature.inputs, missing);
     node->signature = std::make_shared<const Signature>(std::move(signature));
   });
-  const int index = node->signature->visible_outputs == 1 ? 0 : Symbol::all_outputs;
-  return {std::move(node), index};
+  const int index = node->signature->visible_outputs == 1 ? 0 : Node::every_output;
+  return Node::output(std::move(node), index);
 }
 
 Symbol make(std::unique_ptr<Operator> op, std::vector<Symbol> inputs, const Name& name) {

@@ -34,6 +34,19 @@ struct Node {
   /// Frees a chain of any length without recursing.
   ~Node();
 
+  /// The index of a symbol that stands for every visible output.
+  static constexpr int every_output = -1;
+
+  /// One output of a finished node.
+  static Symbol output(std::shared_ptr<const Node> node, int index) {
+    Symbol symbol;
+    symbol.node_ = std::move(node);
+    symbol.index_ = index;
+    return symbol;
+  }
+  /// Another output of the same node.
+  static Symbol sibling(const Symbol& value, int index) { return output(value.node_, index); }
+
   bool is_variable() const { return kind == Kind::variable; }
   bool is_typed() const { return !types.empty(); }
   /// Hidden ones and new states included.

@@ -8,6 +8,7 @@
 
 namespace SYMGRAPH_API symgraph {
 
+/// An attribute's documentation.
 struct AttributeInfo {
   std::string name;
   /// Such as `int`, `tuple of floats` or `one of max, avg`.

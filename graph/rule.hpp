@@ -57,6 +57,7 @@ struct Pattern {
   std::vector<Part> parts;
 };
 
+/// The dtypes that a `Type` may turn out to be.
 struct DTypeSet {
   constexpr DTypeSet(std::initializer_list<DType> dtypes) {
     for (const DType dtype : dtypes) bits |= 1U << static_cast<unsigned>(dtype);
@@ -81,6 +82,7 @@ class Rule {
  public:
   explicit Rule(Solver& solver) : solver_(&solver) {}
 
+  /// A new extent, of which nothing is known.
   Dim dim(std::string_view name = {}) const;
   /// An extent that an attribute sets. One that is fed stays open until run time.
   Dim dim(std::string_view name, int64_t extent) const;
@@ -89,9 +91,12 @@ class Rule {
   Dim run_time_dim(std::string_view name = {}) const;
   /// The number of elements of the tensor behind the node's `index`th fed value. Ask after stating the inputs.
   Dim feed_size(size_t index) const;
+  /// A run of any number of axes, or that many single ones.
   Dims dims() const;
   std::vector<Dim> dims(size_t count) const;
+  /// The parts as one run.
   Dims join(const Pattern& pattern) const;
+  /// A new dtype, which is one of these.
   Type type(DTypeSet allowed) const;
   Type type(DType dtype) const { return type(DTypeSet{dtype}); }
 
@@ -112,10 +117,12 @@ class Rule {
   /// What to add to the message of a shape conflict at this node: `advice`, then `subject`.
   void advise(std::string_view advice, std::string_view subject) const;
 
+  /// States that both are equal.
   void same(Dim a, Dim b) const;
   void same_shape(const Pattern& a, const Pattern& b) const;
   void same(Type a, Type b) const;
 
+  /// Extents that stay related to their operands, in every direction.
   Dim rank(Dims shape) const;
   Dim sum(const std::vector<Dim>& terms) const;
   Dim product(const std::vector<Dim>& factors) const;
@@ -148,6 +155,7 @@ class Rule {
   /// Makes `shape` fit the pattern if nothing else settles it.
   void prefer(Dims shape, const Pattern& other) const;
 
+  /// The value, if it is settled by now.
   std::optional<int64_t> known(Dim extent) const;
   std::optional<DType> known(Type type) const;
 

@@ -132,7 +132,7 @@ std::vector<Symbol> Solution::typed(std::span<const Symbol> roots) {
   const auto copies_of = [&](std::span<const Symbol> values) {
     std::vector<Symbol> copied;
     copied.reserve(values.size());
-    for (const Symbol& value : values) copied.push_back(copies[sites_.at(value.node())].sibling(value.index()));
+    for (const Symbol& value : values) copied.push_back(Node::sibling(copies[sites_.at(value.node())], value.index()));
     return copied;
   };
   for (const Symbol& symbol : order_) {
@@ -145,7 +145,7 @@ std::vector<Symbol> Solution::typed(std::span<const Symbol> roots) {
     copy->inputs = copies_of(node.inputs);
     if (copy->number == 0) copy->number = std::ssize(copies) + 1;
     if (!after_data_.contains(&node)) copy->types = types_of(node);
-    copies.emplace_back(std::move(copy), 0);
+    copies.push_back(Node::output(std::move(copy), 0));
   }
   return copies_of(roots);
 }

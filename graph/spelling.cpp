@@ -35,7 +35,7 @@ Symbol spell_variable(const std::shared_ptr<Node>& node, const Attributes& attri
   require(node->inputs.empty() && !node->name.empty(), "a variable needs a name, and has no inputs");
   reserve_name(node->name);
   for (const auto& [key, value] : attributes) annotate(*node, key, value, dialect);
-  return {node, 0};
+  return Node::output(node, 0);
 }
 
 Symbol spell_operation(const std::shared_ptr<Node>& node, const Operator& prototype, const Attributes& attributes,

@@ -22,8 +22,9 @@ std::vector<std::string> variable_names(const Symbol& graph, bool (*is_wanted)(P
 }
 
 Symbol whole(const Symbol& node) {
-  return node.node().is_variable() || node.node().signature->visible_outputs == 1 ? node
-                                                                                  : node.sibling(Symbol::all_outputs);
+  return node.node().is_variable() || node.node().signature->visible_outputs == 1
+             ? node
+             : Node::sibling(node, Node::every_output);
 }
 
 std::string reference(const Symbol& value) {
@@ -52,7 +53,7 @@ std::string Symbol::location() const {
 
 size_t Symbol::size() const {
   if (node().kind == Node::Kind::group) return node_->inputs.size();
-  return index_ == all_outputs ? node_->signature->visible_outputs : 1;
+  return index_ == Node::every_output ? node_->signature->visible_outputs : 1;
 }
 
 std::vector<Symbol> Symbol::outputs() const {
@@ -64,7 +65,7 @@ std::vector<Symbol> Symbol::outputs() const {
 Symbol Symbol::operator[](size_t index) const {
   require(index < size(), "there is no output {}: the symbol has {}", index, size());
   if (node_->kind == Node::Kind::group) return node_->inputs[index];
-  return index_ == all_outputs ? sibling(static_cast<int>(index)) : *this;
+  return index_ == Node::every_output ? Node::sibling(*this, static_cast<int>(index)) : *this;
 }
 
 Symbol Symbol::operator[](std::string_view name) const {
@@ -102,7 +103,7 @@ std::vector<std::string> Symbol::list_outputs() const {
 Symbol Symbol::substitute(const std::map<std::string, Symbol, std::less<>>& replacements) const {
   std::set<std::string, std::less<>> present;
   Rewriter rewrite([&](const Node& node, const Symbol& rebuilt) {
-    if (!node.is_variable()) return symgraph::all_outputs(rebuilt);
+    if (!node.is_variable()) return all_outputs(rebuilt);
     present.insert(node.name);
     const auto found = replacements.find(node.name);
     return found != replacements.end() ? found->second.outputs() : std::vector{rebuilt};
@@ -115,7 +116,7 @@ Symbol Symbol::substitute(const std::map<std::string, Symbol, std::less<>>& repl
     if (present.contains(name)) continue;
     fail("the graph has no variable \"{}\"{}", name, suggest(name, std::vector(present.begin(), present.end())));
   }
-  if (index_ == all_outputs && node_->kind == Node::Kind::operation) return whole(replaced.at(0));
+  if (index_ == Node::every_output && node_->kind == Node::Kind::operation) return whole(replaced.at(0));
   return group(replaced);
 }
 
@@ -132,11 +133,12 @@ Symbol Symbol::with_attribute(std::string_view key, std::string value) const {
   require(node().kind != Node::Kind::group, "a group has no attributes of its own");
   auto copy = std::make_shared<Node>(*node_);
   annotate(*copy, user_attribute_key(key), std::move(value), ShapeDialect::classic);
-  return {std::move(copy), index_};
+  return Node::output(std::move(copy), index_);
 }
 
 const TensorType& Symbol::type() const {
-  require(node().is_typed() && index_ != all_outputs, "the type of \"{}\" is not known here; use infer()", name());
+  require(node().is_typed() && index_ != Node::every_output, "the type of \"{}\" is not known here; use infer()",
+          name());
   return node_->types[index_];
 }
 
@@ -152,7 +154,7 @@ Symbol variable(Name name, const Variable& hints) {
   node->name = std::move(name.text);
   node->where = name.where;
   node->hints = hints;
-  return {std::move(node), 0};
+  return Node::output(std::move(node), 0);
 }
 
 Symbol group(const std::vector<Symbol>& symbols) {
@@ -160,7 +162,7 @@ Symbol group(const std::vector<Symbol>& symbols) {
   node->kind = Node::Kind::group;
   for (const Symbol& symbol : symbols) std::ranges::move(symbol.outputs(), std::back_inserter(node->inputs));
   if (node->inputs.size() == 1) return node->inputs[0];
-  return {std::move(node), Symbol::all_outputs};
+  return Node::output(std::move(node), Node::every_output);
 }
 
 std::string to_string(const Symbol& symbol) {

@@ -90,14 +90,14 @@ class Symbol {
   /// Whether both are the same value of the same node.
   bool is(const Symbol& other) const { return node_ == other.node_ && index_ == other.index_; }
 
-  /// For the engine's passes: one output of a node, or with `all_outputs` every visible one.
-  static constexpr int all_outputs = -1;
-  Symbol(std::shared_ptr<const Node> node, int index) : node_(std::move(node)), index_(index) {}
+  /// The node. It is opaque, but its address tells it from others.
   const Node& node() const;
+  /// Which of the node's outputs this is; -1 if it stands for several.
   int index() const { return index_; }
-  Symbol sibling(int index) const { return {node_, index}; }
 
  private:
+  friend struct Node;
+
   std::shared_ptr<const Node> node_;
   int index_ = 0;
 };

@@ -21,7 +21,7 @@ std::vector<Symbol> topological_order(std::span<const Symbol> roots, const std::
         enter(symbol->inputs()[next]);
         continue;
       }
-      if (symbol->node().kind != Node::Kind::group) order.push_back(symbol->sibling(0));
+      if (symbol->node().kind != Node::Kind::group) order.push_back(Node::sibling(*symbol, 0));
       path.pop_back();
     }
   }
@@ -32,12 +32,12 @@ Symbol with_inputs(const Symbol& node, std::vector<Symbol> inputs) {
   if (std::ranges::equal(inputs, node.inputs(), &Symbol::is)) return node;
   auto copy = std::make_shared<Node>(node.node());
   copy->inputs = std::move(inputs);
-  return {std::move(copy), node.index()};
+  return Node::output(std::move(copy), node.index());
 }
 
 std::vector<Symbol> all_outputs(const Symbol& node) {
   std::vector<Symbol> outputs(node.node().output_count());
-  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = node.sibling(static_cast<int>(i));
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = Node::sibling(node, static_cast<int>(i));
   return outputs;
 }
 

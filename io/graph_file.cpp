@@ -42,7 +42,7 @@ ShapeDialect dialect_of(std::string_view op) {
   return op.starts_with("_np") ? ShapeDialect::numpy : ShapeDialect::classic;
 }
 
-Symbol read_graph(std::string_view text, const std::string& source, const GraphOptions& options) {
+Symbol read_graph(std::string_view text, const std::string& source, const GraphFileOptions& options) {
   const std::shared_lock lock(registry_mutex());
   try {
     return read_json(text, registry(), options.ignore_unknown_attributes);
@@ -55,11 +55,13 @@ Symbol read_graph(std::string_view text, const std::string& source, const GraphO
 
 std::string to_json(const Symbol& graph) { return write_json(graph); }
 
-Symbol from_json(std::string_view text, const GraphOptions& options) { return read_graph(text, "the graph", options); }
+Symbol from_json(std::string_view text, const GraphFileOptions& options) {
+  return read_graph(text, "the graph", options);
+}
 
 void save(const Symbol& graph, const std::string& path) { write_file(path, to_json(graph)); }
 
-Symbol load(const std::string& path, const GraphOptions& options) {
+Symbol load(const std::string& path, const GraphFileOptions& options) {
   return read_graph(FileContents(path).bytes(), path, options);
 }
 

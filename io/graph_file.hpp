@@ -10,7 +10,7 @@
 namespace SYMGRAPH_API symgraph {
 
 /// How a graph is read.
-struct GraphOptions {
+struct GraphFileOptions {
   /// Keep an attribute that its operator lacks as a user attribute, rather than refuse it. If it mattered to the fork
   /// of MXNet that wrote the file, results will differ.
   bool ignore_unknown_attributes = false;
@@ -20,13 +20,13 @@ struct GraphOptions {
 std::string to_json(const Symbol& graph);
 
 /// Reads MXNet symbol JSON.
-Symbol from_json(std::string_view text, const GraphOptions& options = {});
+Symbol from_json(std::string_view text, const GraphFileOptions& options = {});
 
 /// Writes the JSON to a file, which appears whole or not at all.
 void save(const Symbol& graph, const std::string& path);
 
 /// Reads a graph from a JSON file.
-Symbol load(const std::string& path, const GraphOptions& options = {});
+Symbol load(const std::string& path, const GraphFileOptions& options = {});
 
 /// One node, from an operator's name and attributes as a graph file spells them; "null" makes a variable. Weights,
 /// labels and states that are left out of `inputs` become variables named after the node.

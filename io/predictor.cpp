@@ -86,7 +86,7 @@ std::vector<Tensor> Predictor::predict(const TensorMap& inputs) {
 }
 
 Predictor load_model(const std::string& graph_path, const std::string& weights_path, const BindOptions& options,
-                     const GraphOptions& graph_options) {
+                     const GraphFileOptions& graph_options) {
   Symbol graph = load(graph_path, graph_options);
   return {std::move(graph), load_tensors(weights_path), options};
 }

@@ -41,6 +41,6 @@ class Predictor {
 
 /// Reads a graph's JSON and a weights file of any format.
 Predictor load_model(const std::string& graph_path, const std::string& weights_path, const BindOptions& options = {},
-                     const GraphOptions& graph_options = {});
+                     const GraphFileOptions& graph_options = {});
 
 }  // namespace SYMGRAPH_API symgraph

@@ -68,7 +68,7 @@ Writer writer_for(const std::string& path) {
 
 }  // namespace
 
-TensorMap tensors_from_bytes(std::string_view bytes, const LoadOptions& options) {
+TensorMap tensors_from_bytes(std::string_view bytes, const TensorFileOptions& options) {
   const bool compressed = is_gzip(bytes) && !is_safetensors(bytes);
   Allowance allowance(bytes.size());
   const Tensor unpacked = compressed ? gunzip(bytes) : Tensor();
@@ -80,7 +80,7 @@ TensorMap tensors_from_bytes(std::string_view bytes, const LoadOptions& options)
   return tensors;
 }
 
-TensorMap load_tensors(const std::string& path, const LoadOptions& options) {
+TensorMap load_tensors(const std::string& path, const TensorFileOptions& options) {
   const FileContents file(path);
   return within("cannot read", path, [&] { return tensors_from_bytes(file.bytes(), options); });
 }

@@ -9,17 +9,17 @@
 namespace SYMGRAPH_API symgraph {
 
 /// How arrays are read.
-struct LoadOptions {
+struct TensorFileOptions {
   /// Leave MXNet's `arg:` and `aux:` on the names.
   bool keep_prefixes = false;
 };
 
 /// Reads an MXNet .params, npz, npy, safetensors or IDX file, which is known by its content and may be gzipped.
 /// Arrays without names are called `arr_0`, `arr_1`, ... Sparse ones become dense.
-TensorMap load_tensors(const std::string& path, const LoadOptions& options = {});
+TensorMap load_tensors(const std::string& path, const TensorFileOptions& options = {});
 
 /// The same, from the bytes of such a file.
-TensorMap tensors_from_bytes(std::string_view bytes, const LoadOptions& options = {});
+TensorMap tensors_from_bytes(std::string_view bytes, const TensorFileOptions& options = {});
 
 /// Reads a file that holds exactly one array.
 Tensor load_tensor(const std::string& path);

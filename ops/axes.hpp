@@ -19,7 +19,7 @@ Symbol reshape_like(const Symbol& data, const Symbol& other, Name name = {});
 
 /// Moves channels of (batch, channels, height, width) into square blocks of pixels.
 Symbol depth_to_space(const Symbol& data, int64_t block_size, Name name = {});
-/// The reverse.
+/// Moves square blocks of pixels into channels.
 Symbol space_to_depth(const Symbol& data, int64_t block_size, Name name = {});
 
 struct Diag {

@@ -46,6 +46,7 @@ void add_join_ops(Registry& ops);
 void add_axis_ops(Registry& ops);
 void add_repeat_ops(Registry& ops);
 void add_lookup_ops(Registry& ops);
+void add_coordinate_ops(Registry& ops);
 void add_slicing_ops(Registry& ops);
 void add_ordering_ops(Registry& ops);
 void add_rnn_ops(Registry& ops);

@@ -1,13 +1,12 @@
 #pragma once
 
 // Object detection. Every tensor here is floating-point, class numbers and indices too, unless its comment says
-// otherwise. Only `box_nms`, `roi_align`, `roi_pooling` and the losses pass a gradient back.
+// otherwise. Only `box_nms`, `roi_align` and `roi_pooling` pass a gradient back.
 
 #include <limits>
 
 #include "symgraph/graph/fed.hpp"
 #include "symgraph/graph/symbol.hpp"
-#include "symgraph/ops/nn.hpp"
 
 namespace SYMGRAPH_API symgraph {
 
@@ -185,17 +184,5 @@ struct MrcnnMaskTarget {
 /// Mask R-CNN's targets. Inputs: rois (batch, N, 4), gt_masks (batch, M, H, W), matches and cls_targets (batch, N).
 /// Outputs, both (batch, N, classes, height, width): each region's part of its matched mask, and 1 at its class.
 Symbol mrcnn_mask_target(const Inputs& inputs, const MrcnnMaskTarget& attributes, Name name = {});
-
-/// (sigma * x)^2 / 2 up to |x| = 1 / sigma^2, and a straight line of slope 1 from there.
-Symbol smooth_l1(const Symbol& x, double sigma = 1, Name name = {});
-
-struct MakeLoss {
-  double grad_scale = 1;
-  /// Divide the gradient by nothing, by the number of rows, or by the number of elements above `valid_thresh`.
-  LossNormalization normalization = LossNormalization::null;
-  double valid_thresh = 0;
-};
-/// The data itself, with the gradient of its sum whatever the head gradient is.
-Symbol make_loss(const Symbol& data, const MakeLoss& attributes = {}, Name name = {});
 
 }  // namespace SYMGRAPH_API symgraph

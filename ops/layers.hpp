@@ -1,8 +1,8 @@
 #pragma once
 
-// The layers beyond those of nn.hpp. Their data is (batch, channels, height, width) unless they say otherwise.
+// Layers for images, beyond those of nn.hpp. Their data is (batch, channels, height, width) unless they say otherwise.
 
-#include "symgraph/ops/nn.hpp"
+#include "symgraph/graph/symbol.hpp"
 
 namespace SYMGRAPH_API symgraph {
 
@@ -125,31 +125,5 @@ struct LRN {
 };
 /// x / (knorm + alpha * the mean of x^2 over nsize channels)^beta
 Symbol lrn(const Symbol& data, const LRN& attributes, Name name = {});
-
-/// softmax(-data)
-Symbol softmin(const Symbol& data, const Softmax& attributes = {}, Name name = {});
-/// softmax of the first `length` entries of the axis; the others are 0. `length` is shaped like the other axes.
-Symbol softmax_with_length(const Symbol& data, const Symbol& length, const Softmax& attributes = {}, Name name = {});
-
-// Loss layers output a prediction, and have the gradient of its loss. Inputs: data, label.
-
-struct RegressionOutput {
-  double grad_scale = 1;
-};
-/// Outputs the data. The loss is half the squared error.
-Symbol linear_regression_output(const Inputs& inputs, const RegressionOutput& attributes = {}, Name name = {});
-/// Outputs the data's sigmoid. The loss is the binary cross-entropy.
-Symbol logistic_regression_output(const Inputs& inputs, const RegressionOutput& attributes = {}, Name name = {});
-/// Outputs the data. The loss is the absolute error.
-Symbol mae_regression_output(const Inputs& inputs, const RegressionOutput& attributes = {}, Name name = {});
-
-struct SVMOutput {
-  double margin = 1;
-  double regularization_coefficient = 1;
-  /// Use the hinge loss rather than its square.
-  bool use_linear = false;
-};
-/// Outputs the data, which are scores along the last axis. The loss sets each class against the others.
-Symbol svm_output(const Inputs& inputs, const SVMOutput& attributes = {}, Name name = {});
 
 }  // namespace SYMGRAPH_API symgraph

@@ -109,40 +109,9 @@ Symbol softmax(const Symbol& data, const Softmax& attributes = {}, Name name = {
 /// Its logarithm, without overflow.
 Symbol log_softmax(const Symbol& data, const Softmax& attributes = {}, Name name = {});
 
-/// What a loss layer divides its gradient by: nothing, the number of labels, or the number that are not ignored.
-enum class LossNormalization : uint8_t { null, batch, valid };
-struct SoftmaxOutput {
-  double grad_scale = 1;
-  double ignore_label = -1;
-  bool use_ignore = false;
-  /// Classes lie along axis 1, with a label for each position.
-  bool multi_output = false;
-  /// Classes lie along the last axis. With neither flag, all axes after the first are one class axis.
-  bool preserve_shape = false;
-  LossNormalization normalization = LossNormalization::null;
-  double smooth_alpha = 0;
-  /// Whether the gradient is multiplied by the head gradient.
-  bool out_grad = false;
-};
-/// Outputs probabilities; its gradient is that of their cross-entropy with the labels. Inputs: data, label.
-Symbol softmax_output(const Inputs& inputs, const SoftmaxOutput& attributes = {}, Name name = {});
-
-/// -log(softmax(logits)[label]) for each sample. Classes lie along the last axis; labels are integers.
-Symbol sparse_softmax_cross_entropy(const Symbol& logits, const Symbol& labels, Name name = {});
-
-/// What becomes of weighted losses: they are kept, summed, or summed and divided by the weights' sum or by their count.
-enum class LossReduction : uint8_t { none, sum, mean_by_weight, mean_by_nonzero_weights };
-struct CosineDistance {
-  int64_t axis = -1;
-  LossReduction reduction = LossReduction::mean_by_nonzero_weights;
-};
-/// weights * (1 - the dot product along an axis). The caller normalises the vectors.
-Symbol cosine_distance_loss(const Symbol& predictions, const Symbol& labels, const Symbol& weights,
-                            const CosineDistance& attributes = {}, Name name = {});
-
-/// The mean, of shape (1,), of -log(softmax(logits)[label]). Classes lie along the last axis; labels are class numbers.
-Symbol cross_entropy(const Symbol& logits, const Symbol& label, Name name = {});
-/// MXNet's form for a matrix of logits: the sum rather than the mean, with probabilities floored at 1e-8.
-Symbol softmax_cross_entropy(const Symbol& logits, const Symbol& label, Name name = {});
+/// softmax(-data)
+Symbol softmin(const Symbol& data, const Softmax& attributes = {}, Name name = {});
+/// softmax of the first `length` entries of the axis; the others are 0. `length` is shaped like the other axes.
+Symbol softmax_with_length(const Symbol& data, const Symbol& length, const Softmax& attributes = {}, Name name = {});
 
 }  // namespace SYMGRAPH_API symgraph

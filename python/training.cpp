@@ -50,7 +50,7 @@ std::pair<double, double> measure(Metric metric, const Tensor& predictions, cons
 void initialize_tensor(const Tensor& tensor, const std::string& name, std::string init, uint64_t seed) {
   Executor net = symgraph::bind(variable(name).with_attribute("init", std::move(init)),
                                 {.parameters = {{name, tensor}}, .device = tensor.device()});
-  initialize(net, {.seed = seed, .overwrite = true});
+  reinitialize(net, Xavier{.seed = seed});
 }
 
 }  // namespace

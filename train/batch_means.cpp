@@ -10,6 +10,7 @@
 #include "symgraph/graph/node.hpp"
 #include "symgraph/ops/core/core.hpp"
 #include "symgraph/ops/indexing.hpp"
+#include "symgraph/ops/loss_layers.hpp"
 #include "symgraph/ops/nn.hpp"
 
 namespace symgraph {

@@ -22,7 +22,7 @@ class Checkpoint {
   void track(const std::string& name, AnyOptimizer optimizer);
   /// The position in the data.
   void track(const std::string& name, Loader& batches);
-  /// Values of your own, such as the best score so far. `restore` replaces the map.
+  /// Values of your own, such as the best score so far. `restore` replaces the map, with tensors on the CPU.
   void track(const std::string& name, TensorMap& values);
 
   /// Makes `restore` refuse a file that was saved with another value of this setting.
@@ -31,7 +31,7 @@ class Checkpoint {
   /// Replaces the file atomically, making its folder if need be. Whatever goes wrong, the last one stays intact.
   void save() const;
 
-  /// Returns false if there is no file. Throws, and changes no weight, if the file is damaged, or was saved with other
+  /// Returns false if there is no file. Throws, and changes nothing, if the file is damaged, or was saved with other
   /// graphs, seeds, data, batching or pinned settings.
   bool restore();
 

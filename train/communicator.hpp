@@ -15,6 +15,7 @@ class Communicator {
 
   /// This process's number, from 0.
   virtual int rank() const = 0;
+  /// How many processes there are.
   virtual int ranks() const = 0;
   /// How many ranks, this one included, may run on this one's cores.
   virtual int ranks_sharing_cores() const = 0;

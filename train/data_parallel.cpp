@@ -56,7 +56,7 @@ DataParallel::~DataParallel() {
 double DataParallel::share() const {
   // At the start of an epoch, the last batch was the one that ended the epoch before.
   const int64_t next = batches_->position().batch;
-  const int64_t last = (next > 0 ? next : batches_->batches()) - 1;
+  const int64_t last = (next > 0 ? next : batches_->batches_per_epoch()) - 1;
   return static_cast<double>(batches_->share_size(last)) / static_cast<double>(batches_->global_batch_size(last));
 }
 

@@ -22,6 +22,7 @@ class DataParallel {
  public:
   /// Gives every rank rank 0's parameters and position in the data, and random numbers of its own. So make it after
   /// initialising, or restoring a checkpoint. Throws if the ranks' graphs, data or batching differ.
+  /// All three must outlive this, and `batches` goes on giving shares afterwards.
   DataParallel(Communicator& ranks, Executor& net, Loader& batches, BatchLoss loss = BatchLoss::mean);
   DataParallel(const DataParallel&) = delete;
   DataParallel& operator=(const DataParallel&) = delete;

@@ -21,6 +21,7 @@ class Dataset {
   /// Samples from a source of your own.
   Dataset(int64_t size, Reader reader);
 
+  /// The number of samples.
   int64_t size() const { return size_; }
 
   /// These samples, in this order, by input name. `seed` decides any augmentation.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "symgraph/executor/executor.hpp"
 
 namespace SYMGRAPH_API symgraph {

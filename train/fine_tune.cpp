@@ -23,7 +23,7 @@ Symbol with_frozen_states(const Symbol& layer) {
   attributes["use_global_stats"] = "True";
   auto copy = std::make_shared<Node>(node);
   copy->op = configure(*node.op, attributes, ShapeDialect::numpy);
-  return {std::move(copy), 0};
+  return Node::output(std::move(copy), 0);
 }
 
 }  // namespace
@@ -49,9 +49,9 @@ Symbol freeze(const Symbol& graph, const Patterns& variables) {
   return group(rewrite(graph.outputs()));
 }
 
-Unmatched load_weights(Executor& net, const TensorMap& weights, const Patterns& skip) {
+UnmatchedWeights copy_weights(Executor& net, const TensorMap& weights, const Patterns& skip) {
   check_patterns(skip, names_of(weights));
-  Unmatched unmatched;
+  UnmatchedWeights unmatched;
   TensorMap chosen;
   for (const auto& [name, weight] : weights) {
     const auto parameter = net.parameters().find(name);

@@ -11,8 +11,8 @@ namespace SYMGRAPH_API symgraph {
 /// BatchNorm whose statistics match uses them in training too, and leaves them as they are.
 Symbol freeze(const Symbol& graph, const Patterns& variables);
 
-/// What `load_weights` did not pair up.
-struct Unmatched {
+/// What `copy_weights` did not pair up.
+struct UnmatchedWeights {
   /// The parameters that were not set. `initialize` gives a value to those that have none.
   std::vector<std::string> missing;
   /// The weights that were not used.
@@ -21,7 +21,7 @@ struct Unmatched {
 
 /// Copies weights into the parameters of the same names, but for those in `skip`. Throws, and changes nothing, if a
 /// shape differs or no name is shared.
-Unmatched load_weights(Executor& net, const TensorMap& weights, const Patterns& skip = {});
+UnmatchedWeights copy_weights(Executor& net, const TensorMap& weights, const Patterns& skip = {});
 
 /// The graph with each output that is one of MXNet's loss layers, which ignore head gradients, made to multiply its
 /// gradient by the head gradient. Loss scaling needs that.

@@ -57,7 +57,7 @@ class Fitting {
  public:
   Fitting(Executor& net, Loader& batches, AnyOptimizer optimizer, const FitOptions& options)
       : batches_(batches), options_(options), ranks_(or_alone(options.ranks)) {
-    if (!options.checkpoint.empty()) open_checkpoint(net, optimizer);
+    if (!options.checkpoint_folder.empty()) open_checkpoint(net, optimizer);
     trainer_.emplace(net, batches, optimizer, ranks_, options.validation);
     if (ranks_.rank() == 0 && checkpoint_) require_writable();
   }
@@ -75,7 +75,7 @@ class Fitting {
   }
 
  private:
-  std::string checkpoint_path() const { return std::filesystem::path(options_.checkpoint) / "checkpoint.npz"; }
+  std::string checkpoint_path() const { return std::filesystem::path(options_.checkpoint_folder) / "checkpoint.npz"; }
 
   void open_checkpoint(Executor& net, AnyOptimizer optimizer) {
     Checkpoint& checkpoint = checkpoint_.emplace(checkpoint_path(), &ranks_);
@@ -91,7 +91,7 @@ class Fitting {
     std::error_code unreadable;
     require(ranks_.rank() != 0 || !std::filesystem::exists(checkpoint_path(), unreadable),
             "there is already a checkpoint in \"{}\": resume from it, delete it, or name another folder",
-            options_.checkpoint);
+            options_.checkpoint_folder);
   }
 
   /// Rather now than after the first epoch.
@@ -114,8 +114,8 @@ class Fitting {
   /// Returns false if it was stopped.
   bool train_epoch() {
     const auto [epoch, first] = batches_.position();
-    ProgressBar bar(fmt::format("epoch {} of {}", epoch + 1, options_.epochs), batches_.batches() - first);
-    for (int64_t batch = first; batch < batches_.batches(); ++batch) {
+    ProgressBar bar(fmt::format("epoch {} of {}", epoch + 1, options_.epochs), batches_.batches_per_epoch() - first);
+    for (int64_t batch = first; batch < batches_.batches_per_epoch(); ++batch) {
       if (stops()) return false;
       const double loss = trainer_->step();
       require(std::isfinite(loss), "the loss is {} in batch {} of epoch {}; check the data, or lower the learning rate",
@@ -170,7 +170,7 @@ std::string to_string(const EpochReport& report) {
 std::vector<EpochReport> fit(Executor& net, Loader& batches, AnyOptimizer optimizer, const FitOptions& options) {
   require(options.epochs >= 0, "epochs must be at least 0, not {}", options.epochs);
   require(options.checkpoint_seconds >= 0, "checkpoint_seconds must be at least 0, not {}", options.checkpoint_seconds);
-  require(!options.resume || !options.checkpoint.empty(), "resuming needs the checkpoint's folder");
+  require(!options.resume || !options.checkpoint_folder.empty(), "resuming needs the checkpoint's folder");
   return Fitting(net, batches, optimizer, options).run();
 }
 

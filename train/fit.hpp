@@ -34,7 +34,7 @@ struct FitOptions {
   /// Measured after each epoch.
   std::optional<Dataset> validation;
   /// A folder for `checkpoint.npz`, which is saved after each epoch, on stopping, and every `checkpoint_seconds`.
-  std::string checkpoint;
+  std::string checkpoint_folder;
   double checkpoint_seconds = 300;
   /// Go on from the checkpoint if there is one. Without this, finding one is an error, so that it is never lost.
   bool resume = false;
@@ -46,14 +46,16 @@ struct FitOptions {
   std::function<void(const EpochReport&)> after_epoch;
   /// Asked before each batch. If it is true on any rank, `fit` saves the checkpoint and returns.
   std::function<bool()> should_stop;
+  /// Draw a progress bar if standard error is a terminal.
+  bool progress = true;
 };
 
-/// Trains the parameters of `net` in place, with a progress bar if standard error is a terminal, and returns a report
-/// for each finished epoch, those before a checkpoint included. Batches have their samples along axis 0.
+/// Trains the parameters of `net` in place, and returns a report for each finished epoch, those before a checkpoint
+/// included. Batches have their samples along axis 0.
 ///
 /// The loss is that of the graph's loss layers, or else its first output, averaged over the batch exactly once. `net`
-/// gives the graph, the parameters and the options, and need not be bound for training. A loss that is not finite is
-/// an error.
+/// gives the graph, the parameters and the options, and need not be bound for training. A loss or a weight that is not
+/// finite is an error, and is not saved.
 std::vector<EpochReport> fit(Executor& net, Loader& batches, AnyOptimizer optimizer, const FitOptions& options = {});
 
 }  // namespace SYMGRAPH_API symgraph

@@ -111,7 +111,7 @@ struct ImageReader {
 
   TensorMap operator()(std::span<const int64_t> samples, uint64_t seed) const {
     const int64_t count = std::ssize(samples);
-    const Tensor images = Tensor::zeros({count, options.grey ? 1 : 3, options.height, options.width}, DType::uint8);
+    const Tensor images = Tensor::zeros({count, options.gray ? 1 : 3, options.height, options.width}, DType::uint8);
     const Tensor classes = Tensor::zeros({count}, DType::int32);
     for (int64_t i = 0; i < count; ++i) {
       const Tensor image = load_image(files[samples[i]]);

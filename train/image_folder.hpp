@@ -28,7 +28,7 @@ struct ImageOptions {
   /// Mirror half of the samples, left to right.
   bool flip = false;
   /// One channel of luma, rather than red, green and blue.
-  bool grey = false;
+  bool gray = false;
   /// The subfolders to read, in the order of their labels. Left empty, all of them, sorted.
   std::vector<std::string> classes;
   /// The names that a batch gives to the images, uint8[n, channels, height, width], and the labels, int32[n].

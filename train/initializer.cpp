@@ -80,12 +80,12 @@ std::map<std::string, Hints, std::less<>> hints_of(const Symbol& graph) {
   return hints;
 }
 
-Initializer default_for(const std::string& name, DType dtype, const Hints& hints, const Xavier& xavier) {
+Initializer default_for(const std::string& name, DType dtype, const Hints& hints, const Initializer& weights) {
   if (hints.by_operator) return *hints.by_operator;
   for (const NameRule& rule : name_rules) {
     if (name.ends_with(rule.suffix)) return Constant{rule.value};
   }
-  return is_floating(dtype) ? Initializer(xavier) : Constant{0};
+  return is_floating(dtype) ? weights : Constant{0};
 }
 
 template <class Values>
@@ -97,24 +97,38 @@ void set(const std::string& name, const Tensor& parameter, const Values& values)
   }
 }
 
-}  // namespace
+/// For what a saved initialiser leaves open.
+Xavier fallback_of(const Initializer& weights) {
+  if (const auto* xavier = std::get_if<Xavier>(&weights)) return *xavier;
+  const auto seed_of = [](const auto& initializer) -> uint64_t {
+    if constexpr (requires { initializer.seed; }) return initializer.seed;
+    return 0;
+  };
+  return {.seed = std::visit(seed_of, weights)};
+}
 
-void initialize(Executor& net, const Xavier& xavier) {
-  // Chosen before any is written, because views of one tensor share its version.
-  TensorMap chosen = net.parameters();
-  if (!xavier.overwrite) {
-    std::erase_if(chosen, [](const auto& entry) { return entry.second.version() > 0 || entry.second.borrowed(); });
-  }
+void initialize_chosen(const Executor& net, const TensorMap& chosen, const Initializer& weights) {
   const auto all_hints = hints_of(net.graph());
   for (const auto& entry : chosen) {
     const Hints& hints = all_hints.at(entry.first);
     const Blank blank{entry.first, entry.second.shape(), hints.rnn};
     set(blank.name, entry.second, [&] {
-      if (hints.saved && !hints.saved->empty()) return saved_initial_values(blank, *hints.saved, xavier);
-      return initial_values(blank, default_for(blank.name, entry.second.dtype(), hints, xavier));
+      if (hints.saved && !hints.saved->empty()) return saved_initial_values(blank, *hints.saved, fallback_of(weights));
+      return initial_values(blank, default_for(blank.name, entry.second.dtype(), hints, weights));
     });
   }
 }
+
+}  // namespace
+
+void initialize(Executor& net, const Initializer& weights) {
+  // Chosen before any is written, because views of one tensor share its version.
+  TensorMap chosen = net.parameters();
+  std::erase_if(chosen, [](const auto& entry) { return entry.second.version() > 0 || entry.second.borrowed(); });
+  initialize_chosen(net, chosen, weights);
+}
+
+void reinitialize(Executor& net, const Initializer& weights) { initialize_chosen(net, net.parameters(), weights); }
 
 void initialize(Executor& net, const Patterns& parameters, const Initializer& initializer) {
   check_patterns(parameters, names_of(net.parameters()));

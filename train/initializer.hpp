@@ -19,8 +19,6 @@ struct Xavier {
   double magnitude = 3;
   /// A weight depends on this and on its own name, not on the rest of the network.
   uint64_t seed = 0;
-  /// Also replace the parameters that have a value, such as loaded ones.
-  bool overwrite = false;
 };
 
 /// Gaussian weights that keep the variance through a ReLU, or through a leaky one of this slope.
@@ -61,13 +59,17 @@ struct LstmBias {
   double forget_bias = 1;
 };
 
+/// Any way to fill a parameter.
 using Initializer = std::variant<Xavier, He, Uniform, Normal, Orthogonal, Constant, Bilinear, LstmBias>;
 
 /// Gives a value to each parameter that has none. A variable's `init` attribute, in MXNet's form, comes first.
 /// Otherwise biases, betas and moving means start at 0, gammas and moving variances at 1, and PReLU's slopes at 0.25;
 /// each is known by its operator or by the end of its name. Bilinear UpSampling starts by interpolating. Other
-/// floating-point parameters are drawn at random; an RNN's are drawn matrix by matrix, with forget biases of 1.
-void initialize(Executor& net, const Xavier& xavier = {});
+/// floating-point parameters come from `weights`; an RNN's do so matrix by matrix, with forget biases of 1.
+void initialize(Executor& net, const Initializer& weights = Xavier{});
+
+/// The same for every parameter, even one that has a value.
+void reinitialize(Executor& net, const Initializer& weights = Xavier{});
 
 /// Sets the matching parameters, whether or not they have a value.
 void initialize(Executor& net, const Patterns& parameters, const Initializer& initializer);

@@ -56,7 +56,7 @@ struct Loader::State {
   std::optional<Epoch> epoch;
   std::optional<Prefetcher> prefetcher;
 
-  int64_t batches() const {
+  int64_t batches_per_epoch() const {
     const bool short_batch = !batching.drop_last && dataset.size() % batching.batch_size != 0;
     return dataset.size() / batching.batch_size + (short_batch ? 1 : 0);
   }
@@ -85,7 +85,7 @@ struct Loader::State {
     try {
       // Reading goes on into the next epoch, so that training does not stall where one begins.
       while (prefetcher->size() <= int64_t{batching.prefetch} * batching.threads) {
-        if (ahead.batch == batches()) ahead = {.epoch = ahead.epoch + 1};
+        if (ahead.batch == batches_per_epoch()) ahead = {.epoch = ahead.epoch + 1};
         prefetcher->push(Prefetcher::Task(reading(ahead)));
         ++ahead.batch;
       }
@@ -111,7 +111,7 @@ Loader::~Loader() = default;
 
 std::optional<TensorMap> Loader::next() {
   DataPosition& position = state_->position;
-  if (position.batch == batches()) {
+  if (position.batch == batches_per_epoch()) {
     position = {.epoch = position.epoch + 1};
     return std::nullopt;
   }
@@ -122,10 +122,11 @@ std::optional<TensorMap> Loader::next() {
 
 Loader::Iterator Loader::begin() { return Iterator(*this); }
 
-int64_t Loader::batches() const { return state_->batches(); }
+int64_t Loader::batches_per_epoch() const { return state_->batches_per_epoch(); }
 
 int64_t Loader::global_batch_size(int64_t batch) const {
-  require(0 <= batch && batch < batches(), "there is no batch {} in an epoch of {}", batch, batches());
+  require(0 <= batch && batch < batches_per_epoch(), "there is no batch {} in an epoch of {}", batch,
+          batches_per_epoch());
   return state_->size_of(batch);
 }
 
@@ -144,9 +145,9 @@ DataPosition Loader::position() const { return state_->position; }
 void Loader::seek(DataPosition position) {
   constexpr int64_t last_epoch = std::numeric_limits<int64_t>::max() / 2;
   require(0 <= position.epoch && position.epoch <= last_epoch, "there is no epoch {}", position.epoch);
-  require(0 <= position.batch && position.batch <= batches(),
+  require(0 <= position.batch && position.batch <= batches_per_epoch(),
           "there is no batch {} in an epoch of {}; has the batch size or the dataset changed?", position.batch,
-          batches());
+          batches_per_epoch());
   if (position != state_->position) state_->restart(position);
 }
 

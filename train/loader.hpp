@@ -27,7 +27,7 @@ struct Batching {
   int threads = 1;
 };
 
-/// The batch that a Loader gives next. Both count from 0; `batch` equals `batches()` at the end of an epoch.
+/// The batch that a Loader gives next. Both count from 0; `batch` equals `batches_per_epoch()` at the end of an epoch.
 struct DataPosition {
   int64_t epoch = 0;
   int64_t batch = 0;
@@ -40,6 +40,7 @@ class Loader {
  public:
   class Iterator;
 
+  /// Starts at the first batch. Throws if the dataset is empty, or the batching gives no batch.
   Loader(Dataset dataset, Batching batching);
   Loader(Loader&&) noexcept;
   Loader& operator=(Loader&&) noexcept;
@@ -54,15 +55,17 @@ class Loader {
   Iterator begin();
   static std::default_sentinel_t end() { return {}; }
 
-  /// The number of batches in an epoch; the same on every rank.
-  int64_t batches() const;
+  /// The same on every rank.
+  int64_t batches_per_epoch() const;
   /// The samples in that batch of an epoch, over all ranks together.
   int64_t global_batch_size(int64_t batch) const;
   /// This rank's part of those.
   int64_t share_size(int64_t batch) const;
+  /// What it was made with.
   const Batching& batching() const;
   const Dataset& dataset() const;
 
+  /// With the dataset and the batching, that is its whole state.
   DataPosition position() const;
   /// Goes on from a position, with the batches that an uninterrupted run gives there.
   void seek(DataPosition position);

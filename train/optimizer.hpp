@@ -69,6 +69,7 @@ class AnyOptimizer {
   /// for each output, or is empty.
   void backward(Executor& net, const std::vector<double>& weights = {}) const;
 
+  /// The optimiser's own members.
   OptimizerState& state() const;
   Tuning& tuning() const;
 

@@ -11,6 +11,7 @@ namespace SYMGRAPH_API symgraph {
 /// A bar on standard error that is erased when it goes out of scope. It is silent unless that is a terminal.
 class ProgressBar {
  public:
+  /// For `total` steps; `label` precedes the bar.
   ProgressBar(std::string label, int64_t total);
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;

@@ -143,8 +143,8 @@ std::optional<Scores> Trainer::validate(const std::function<bool()>& stops) {
   share_states();
   Sums sums(*validating_);
   validation_->seek({});
-  ProgressBar bar("validation", validation_->batches());
-  for (int64_t batch = 0; batch < validation_->batches(); ++batch) {
+  ProgressBar bar("validation", validation_->batches_per_epoch());
+  for (int64_t batch = 0; batch < validation_->batches_per_epoch(); ++batch) {
     if (stops()) return std::nullopt;
     const TensorMap inputs = next_inputs(*validating_, *validation_);
     if (validation_->share_size(batch) > 0) sums.add(validating_->forward(inputs));

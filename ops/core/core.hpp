@@ -45,6 +45,9 @@ Symbol full(const Shape& shape, double value, DType dtype);
 inline Symbol full_like(const Symbol& x, double value) { return full(x.shape(), value, x.dtype()); }
 /// 0, 1, 2, ... in row-major order, as int64.
 Symbol positions(const Shape& shape);
+
+/// A vector of numbers that are known at bind.
+Symbol constants(const std::vector<double>& values, DType dtype);
 /// Numbers in [0, 1) that depend on the seed, the node, the step and `draw`, in `dtype`'s compute type.
 Symbol uniform(const Expansion& e, const Shape& shape, DType dtype, int64_t draw = 0);
 
@@ -87,6 +90,9 @@ struct Transposes {
 /// Matrix products over the last two axes, plus a vector. The leading axes must be equal.
 Symbol matmul(const Symbol& a, const Symbol& b, Transposes transposes = {}, const Symbol& bias = {});
 void relate_matmul(const Rule& r, Transposes transposes, bool has_bias);
+
+/// The operations of a product whose every element sums `depth` terms.
+double product_flops(const Shape& output, int64_t depth);
 
 // For kernels that work on the rows of a matrix.
 

@@ -2,7 +2,8 @@
 
 #include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
-#include "symgraph/ops/detection.hpp"
+#include "symgraph/ops/loss_layers.hpp"
+#include "symgraph/ops/losses.hpp"
 
 namespace symgraph {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/detection/greedy.hpp"
+#include "symgraph/ops/nn.hpp"
 
 namespace symgraph {
 namespace {

@@ -3,8 +3,9 @@
 
 #include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
-#include "symgraph/ops/layers.hpp"
+#include "symgraph/ops/loss_layers.hpp"
 #include "symgraph/ops/losses.hpp"
+#include "symgraph/ops/nn.hpp"
 #include "symgraph/ops/nn/mean_loss.hpp"
 
 namespace symgraph {
@@ -301,10 +302,6 @@ struct KLSparseness {
 
 Symbol softmax_output(const Inputs& inputs, const SoftmaxOutput& attributes, Name name) {
   return make(SoftmaxOutputOp{attributes}, inputs, name);
-}
-
-Symbol cross_entropy(const Symbol& logits, const Symbol& label, Name name) {
-  return cross_entropy(logits, label, ClassLoss{}, std::move(name));
 }
 
 Symbol cross_entropy(const Symbol& logits, const Symbol& label, const ClassLoss& attributes, Name name) {

@@ -2,6 +2,7 @@
 #include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/relations.hpp"
 #include "symgraph/ops/layers.hpp"
+#include "symgraph/ops/nn.hpp"
 #include "symgraph/ops/nn/normalize.hpp"
 
 namespace symgraph {

@@ -8,6 +8,7 @@
 #include "symgraph/ops/core/relations.hpp"
 #include "symgraph/ops/losses.hpp"
 #include "symgraph/ops/math.hpp"
+#include "symgraph/ops/nn.hpp"
 #include "symgraph/ops/nn/mean_loss.hpp"
 
 namespace symgraph {

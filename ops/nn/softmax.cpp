@@ -4,7 +4,7 @@
 #include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
 #include "symgraph/ops/core/relations.hpp"
-#include "symgraph/ops/layers.hpp"
+#include "symgraph/ops/nn.hpp"
 
 namespace symgraph {
 namespace {

@@ -3,6 +3,7 @@
 #include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/image.hpp"
 #include "symgraph/ops/layers.hpp"
+#include "symgraph/ops/nn.hpp"
 #include "symgraph/ops/shape.hpp"
 #include "symgraph/ops/vision/taps.hpp"
 

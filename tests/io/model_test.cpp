@@ -41,7 +41,7 @@ TEST_CASE("a label that other operators prepare is not needed to predict", "[mod
   CHECK(values(model.predict(tensor({1, 2}, {3, 3}))[0]) == Values{0.5, 0.5});
   CHECK(values(model.predict(tensor({2, 1}, {3, 4}))[0]) == Values{1, 1});
 
-  const sg::Symbol loss = sg::cross_entropy(sg::variable("data"), label, "loss");
+  const sg::Symbol loss = sg::cross_entropy(sg::variable("data"), label, {}, "loss");
   const sg::Tensor even = tensor({1, 2}, {3, 3});
   CHECK_REFUSES("label (for loss)", sg::Predictor(loss, {}).predict(even));
   const double value = sg::Predictor(loss, {}).predict({{"data", even}, {"label", tensor({1, 1}, {0})}})[0].item();

@@ -270,7 +270,7 @@ TEST_CASE("a gradient penalty trains through convolutions and dense layers", "[f
 }
 
 TEST_CASE("an error inside a kernel reaches the caller, and float16 products just work", "[fault]") {
-  const sg::Symbol loss = sg::cross_entropy(sg::variable("x"), sg::variable("label"), "loss");
+  const sg::Symbol loss = sg::cross_entropy(sg::variable("x"), sg::variable("label"), {}, "loss");
   constexpr int64_t rows = 100'000;
   sg::Executor net = sg::bind(loss, {.inputs = {{"x", {rows, 2}}, {"label", {rows}}}, .threads = 2});
   const sg::TensorMap batch{{"x", Tensor::zeros({rows, 2})}, {"label", Tensor::zeros({rows})}};

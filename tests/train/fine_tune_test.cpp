@@ -52,11 +52,11 @@ TEST_CASE("Some weights are loaded, and the rest initialised", "[train]") {
   const TensorMap old = trainable(cross_entropy(classifier(5), variable("y"))).parameters();
   old.at("body_bias").fill(7);
   Executor net = symgraph::bind(classifier(2), {.inputs = {{"x", {2, 2}}}});
-  CHECK_CONTAINS(::testing::error_of([&] { load_weights(net, old); }), "\"head_bias\" has the shape");
-  CHECK_CONTAINS(::testing::error_of([&] { load_weights(net, {{"other", Tensor::zeros({1})}}); }), "no weight is used");
+  CHECK_CONTAINS(::testing::error_of([&] { copy_weights(net, old); }), "\"head_bias\" has the shape");
+  CHECK_CONTAINS(::testing::error_of([&] { copy_weights(net, {{"other", Tensor::zeros({1})}}); }), "no weight is used");
   CHECK(net.parameters().at("body_bias").version() == 0);
 
-  const Unmatched unmatched = load_weights(net, old, {"head*"});
+  const UnmatchedWeights unmatched = copy_weights(net, old, {"head*"});
   CHECK(unmatched.missing == Names{"head_bias", "head_weight"});
   CHECK(unmatched.unused == unmatched.missing);
   initialize(net);

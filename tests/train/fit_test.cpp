@@ -148,10 +148,11 @@ TEST_CASE("fit learns, and stopped anywhere resumes to the same bits and reports
     CAPTURE(stop);
     const TemporaryFolder folder;
     int asked = 0;
-    CHECK(std::ssize(train({.checkpoint = folder.path(), .should_stop = [&] { return asked++ == stop; }}).first) ==
-          stop / 13);
-    CHECK_THROWS_WITH(train({.checkpoint = folder.path()}), ContainsSubstring("there is already a checkpoint"));
-    const auto [resumed_reports, resumed_weights] = train({.checkpoint = folder.path(), .resume = true});
+    CHECK(
+        std::ssize(train({.checkpoint_folder = folder.path(), .should_stop = [&] { return asked++ == stop; }}).first) ==
+        stop / 13);
+    CHECK_THROWS_WITH(train({.checkpoint_folder = folder.path()}), ContainsSubstring("there is already a checkpoint"));
+    const auto [resumed_reports, resumed_weights] = train({.checkpoint_folder = folder.path(), .resume = true});
     CHECK(same_bits(resumed_weights, weights));
     CHECK(std::ranges::equal(resumed_reports, reports, {}, &EpochReport::loss, &EpochReport::loss));
     CHECK(std::ranges::equal(resumed_reports, reports, {}, &EpochReport::val_loss, &EpochReport::val_loss));

@@ -43,7 +43,7 @@ TEST_CASE("an image folder numbers its classes and files in sorted order", "[dat
   for (const char* other : {"cat/notes.txt", "cat/._z.jpeg", "cat/.cache/a.png", ".git/a.png", "loose.png", "cow/x"}) {
     write_with_folders(folder / other, "not an image");
   }
-  const auto [dataset, classes] = sg::open_image_folder(folder.path(), {.height = 1, .width = 1, .grey = true});
+  const auto [dataset, classes] = sg::open_image_folder(folder.path(), {.height = 1, .width = 1, .gray = true});
   CHECK(classes == std::vector<std::string>{"cat", "cow", "dog"});
   REQUIRE(dataset.size() == 3);
   const sg::TensorMap batch = dataset.batch(Index{0, 1, 2});
@@ -73,14 +73,14 @@ TEST_CASE("images are resized with a triangle filter, and cropped on whole pixel
   const Values stripes{0, 70, 140, 60, 200, 10};
   const Array wide = generate({2, 6, 3}, [&](const Index& i) { return stripes[i[1]]; });
   const Array tall = generate({6, 2, 3}, [&](const Index& i) { return stripes[i[0]]; });
-  CHECK(OneImage(wide).sample({.height = 1, .width = 3, .grey = true}).values == Values{50, 109, 99});
-  CHECK(OneImage(tall).sample({.height = 3, .width = 1, .grey = true}).values == Values{50, 109, 99});
-  CHECK(OneImage(wide).sample({.height = 1, .width = 1, .grey = true}).values == Values{109});
-  CHECK(OneImage(grey({1, 2}, {0, 100})).sample({.height = 1, .width = 4, .grey = true}).values ==
+  CHECK(OneImage(wide).sample({.height = 1, .width = 3, .gray = true}).values == Values{50, 109, 99});
+  CHECK(OneImage(tall).sample({.height = 3, .width = 1, .gray = true}).values == Values{50, 109, 99});
+  CHECK(OneImage(wide).sample({.height = 1, .width = 1, .gray = true}).values == Values{109});
+  CHECK(OneImage(grey({1, 2}, {0, 100})).sample({.height = 1, .width = 4, .gray = true}).values ==
         Values{0, 25, 75, 100});
   CHECK(OneImage(coordinates(4, 8)).sample({.height = 2, .width = 2, .resize = 4}).values ==
         Values{1, 1, 2, 2, 3, 4, 3, 4, 0, 0, 0, 0});
-  CHECK(OneImage({{1, 1, 3}, {200, 100, 50}}).sample({.height = 1, .width = 1, .grey = true}).values == Values{124});
+  CHECK(OneImage({{1, 1, 3}, {200, 100, 50}}).sample({.height = 1, .width = 1, .gray = true}).values == Values{124});
 }
 
 TEST_CASE("random crops and flips reach every placement, and repeat with their seed", "[data]") {

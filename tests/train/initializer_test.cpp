@@ -89,9 +89,12 @@ TEST_CASE("Parameters that have a value keep it unless asked", "[train]") {
   CHECK(values_of(net, "fc_bias")[0] == 5);
   CHECK(lent[0] == 4);
   CHECK(values_of(net, "fc_weight")[0] != 0);
-  initialize(net, {.overwrite = true});
+  reinitialize(net);
   CHECK(values_of(net, "fc_bias")[0] == 0);
   CHECK(lent[0] == 1);
+  reinitialize(net, Constant{7});
+  CHECK(values_of(net, "fc_weight")[0] == 7);
+  CHECK(values_of(net, "fc_bias")[0] == 0);
 }
 
 /// What a variable with this `__init__` starts at, after a trip through JSON.
