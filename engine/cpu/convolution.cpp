@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "symgraph/engine/cpu/cpu_backend.hpp"
 #include "symgraph/engine/cpu/onednn.hpp"
 #include "symgraph/engine/cpu/own_convolutions.hpp"
@@ -97,8 +99,21 @@ std::optional<View> library_data_gradient(Program& program, const ConvolutionSpe
   return result;
 }
 
-std::optional<View> library_weight_gradient(Program& program, const ConvolutionSpec& spec, const View& gradient,
-                                            const View& data, bool bfloat16) {
+/// Takes the stride of an unpadded window of one pixel into the view. Left to oneDNN 3.13, skipping the pixels of fewer
+/// channels than a vector holds makes the weight gradient write past its scratchpad.
+void skip_unread_pixels(ConvolutionSpec& spec, View& data) {
+  Window& window = spec.window;
+  const Shape none(window.kernel.size(), 0);
+  if (window.kernel.elements() != 1 || window.pad_begin != none || window.pad_end != none) return;
+  for (int axis = 2; axis < data.rank(); ++axis) {
+    data = data.sliced(axis, 0, spec.output[axis], std::exchange(window.stride[axis - 2], 1));
+  }
+  spec.data = data.shape;
+}
+
+std::optional<View> library_weight_gradient(Program& program, ConvolutionSpec spec, const View& gradient, View data,
+                                            bool bfloat16) {
+  skip_unread_pixels(spec, data);
   const Problem problem(spec, bfloat16);
   const auto primitive = problem.backward<dnnl::convolution_backward_weights>(problem.data_operand, problem.any_weight);
   if (!primitive) return std::nullopt;

@@ -83,6 +83,25 @@ TEST_CASE("direct convolution holds for any window and split of the work", "[ker
   }
 }
 
+TEST_CASE("oneDNN's convolutions hold for one pixel at a stride, with fewer channels than a vector", "[kernels]") {
+  for (const int64_t channels : {1, 3, 7, 15}) {
+    INFO(channels << " channels");
+    // The gradient of the data reads what lies behind the weight gradient's scratch memory.
+    const sg::Convolution pointwise{.kernel = {1}, .num_filter = channels, .stride = {2}};
+    check_against_float64(sg::convolution(sg::tanh(sg::convolution(sg::variable("x"), pointwise)), pointwise),
+                          {{"x", {2, channels, 256}}}, "");
+  }
+}
+
+TEST_CASE("BatchNorm keeps the mean of a large batch, with or without fusion", "[kernels]") {
+  const sg::Symbol mean = sg::batch_norm(sg::variable("x"), {.output_mean_var = true})[1];
+  for (const sg::Passes passes : {sg::Passes{}, sg::Passes::none()}) {
+    sg::Executor net = sg::bind(mean, {.inputs = {{"x", {1 << 16, 1}}}, .train = true, .threads = 1, .passes = passes});
+    sg::initialize(net);
+    CHECK(std::abs(net.forward({{"x", sg::Tensor::full({1 << 16, 1}, 0.7)}})[0].item() - 0.7) < 2e-7);
+  }
+}
+
 TEST_CASE("depthwise convolution holds for any window", "[kernels]") {
   Dice dice;
   for (int trial = 0; trial < 40; ++trial) {
