@@ -79,7 +79,11 @@ struct Trial {
       has_narrow_floats |= value.dtype != DType::float64 && sg::is_floating(value.dtype.value_or(DType::float32));
       if (value.shape && value.shape->complete() && value.shape->elements() > limit) throw sg::Error("too large");
     }
-    outputs = sg::bind(graph, options).forward({}, sg::Mode::training);
+    // Some loss layers refuse their labels only in backward.
+    options.train = sample.expected_gradients != nullptr;
+    sg::Executor net = sg::bind(graph, options);
+    outputs = net.forward({}, sg::Mode::training);
+    if (options.train) net.backward();
     inferred = sg::infer(graph, known).outputs;
   }
 
@@ -99,7 +103,8 @@ std::optional<Trial> attempt(const Sample& sample, const Tensors& inputs) {
 }
 
 Trial choose_size(Dice& dice, const Sample& sample) {
-  const std::optional<Trial> trial = dice.one_in(2) ? attempt(sample, resized(dice, sample.inputs)) : std::nullopt;
+  const std::optional<Trial> trial =
+      dice.one_in(2) && sample.resizes ? attempt(sample, resized(dice, sample.inputs)) : std::nullopt;
   return trial ? *trial : Trial(sample, sample.inputs);
 }
 
@@ -129,8 +134,12 @@ void add_sample(Builder& b, const Sample& sample) {
   if (trial.has_narrow_floats) b.note_narrow_floats();
   // Finite differences cannot see through these, so the graphs that take them keep such samples off every gradient's
   // way.
-  const bool is_aside =
-      b.is_smooth() && (!sample.differentiates || sample.expected_gradients || trial.has_narrow_floats);
+  const bool is_opaque = !sample.differentiates || sample.expected_gradients || trial.has_narrow_floats;
+  // Kernels may differ in whether a NaN gradient times their padding is NaN.
+  const auto has_nan = [](const sg::Tensor& input) {
+    return std::ranges::any_of(values(input), [](double x) { return std::isnan(x); });
+  };
+  const bool is_aside = (b.is_smooth() && is_opaque) || std::ranges::any_of(trial.inputs, has_nan);
   Symbols inputs;
   for (size_t i = 0; i < trial.inputs.size(); ++i) {
     const sg::Tensor& input = trial.inputs[i];

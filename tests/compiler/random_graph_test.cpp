@@ -179,7 +179,7 @@ class Comparison {
     const auto mostly = [&] { return !dice.one_in(12); };
     return {.threads = static_cast<int>(dice.among({1, 1, 2, 2, 3, 5})),
             .passes = {mostly(), mostly(), mostly(), mostly(), mostly(), mostly(), mostly()},
-            .recompute = dice.one_in(4)};
+            .recompute = dice.one_in(2)};
   }
 
   /// Counts the passes that find something to do.

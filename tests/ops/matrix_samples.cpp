@@ -35,25 +35,29 @@ const SampleFamily triangular("triangular", [](Samples& s) {
 
 const SampleFamily factorization("factorization", [](Samples& s) {
   const sg::Tensor symmetric = tensor({3, 3}, {4, 2, -2, 2, 10, 2, -2, 2, 3});
-  s.exact(op("linalg_potrf"), {symmetric}, {{{3, 3}, {2, 0, 0, 1, 3, 0, -1, 1, 1}}});
-  s.exact(op("linalg_potrf", {{"lower", "0"}}), {tensor({1, 2, 2}, {4, 2, 2, 10})}, {{{1, 2, 2}, {2, 1, 0, 3}}});
+  s.exact(op("linalg_potrf"), {symmetric}, {{{3, 3}, {2, 0, 0, 1, 3, 0, -1, 1, 1}}}).one_size();
+  s.exact(op("linalg_potrf", {{"lower", "0"}}), {tensor({1, 2, 2}, {4, 2, 2, 10})}, {{{1, 2, 2}, {2, 1, 0, 3}}})
+      .one_size();
 
   s.exact(op("linalg_gelqf", {}, 2), {tensor({2, 2}, {3, 4, 2, 1})},
-          {{{2, 2}, {-0.6, -0.8, -0.8, 0.6}}, {{2, 2}, {-5, 0, -2, -1}}});
+          {{{2, 2}, {-0.6, -0.8, -0.8, 0.6}}, {{2, 2}, {-5, 0, -2, -1}}})
+      .one_size();
   s.exact(op("linalg_gelqf", {}, 2), {tensor({1, 1, 3}, {-1, 2, 2})},
-          {{{1, 1, 3}, {-1 / 3.0, 2 / 3.0, 2 / 3.0}}, {{1, 1, 1}, {3}}});
+          {{{1, 1, 3}, {-1 / 3.0, 2 / 3.0, 2 / 3.0}}, {{1, 1, 1}, {3}}})
+      .one_size();
   s.rejects(op("linalg_gelqf", {}, 2), {random({3, 2})}, "only 2 columns");
 
   // The first matrix needs its rows exchanged.
   const sg::Tensor pair = tensor({2, 2, 2}, {0, 2, 1, 3, 2, 1, 1, 1});
-  s.exact(op("linalg_inverse"), {pair}, {{{2, 2, 2}, {-1.5, 1, 0.5, 0, 1, -1, -1, 2}}});
+  s.exact(op("linalg_inverse"), {pair}, {{{2, 2, 2}, {-1.5, 1, 0.5, 0, 1, -1, -1, 2}}}).one_size();
   s.exact(op("linalg_inverse"), {tensor({2, 2}, {1, 2, 2, 4})}, {{{2, 2}, {NAN, NAN, NAN, NAN}}})
       .values_only()
+      .one_size()
       .unlike_mxnet("singular matrices");
   s.exact(op("linalg_det"), {pair}, {{{2}, {-2, 1}}});
   s.exact(op("linalg_det"), {symmetric}, {{{1}, {36}}});
   s.exact(op("linalg_det"), {tensor({2, 2}, {0, 1, 0, 2})}, {{{1}, {0}}}).values_only();
-  s.exact(op("linalg_slogdet", {}, 2), {pair}, {{{2}, {-1, 1}}, {{2}, {std::log(2), 0}}});
+  s.exact(op("linalg_slogdet", {}, 2), {pair}, {{{2}, {-1, 1}}, {{2}, {std::log(2), 0}}}).one_size();
 });
 
 const SampleFamily patches("patches", [](Samples& s) {

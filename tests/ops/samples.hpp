@@ -33,6 +33,8 @@ struct Sample {
   Sample& no_halves() { return set(&Sample::takes_halves, false); }
   /// The inputs lie where the function has no derivative, so only values are checked.
   Sample& values_only() { return set(&Sample::differentiates, false); }
+  /// Larger inputs that are drawn from the same numbers may be singular, so random graphs keep this size.
+  Sample& one_size() { return set(&Sample::resizes, false); }
   /// The gradients of all inputs for head gradients of ones, where they are not the derivative by design.
   Sample& gradients(Reference reference) { return set(&Sample::expected_gradients, std::move(reference)); }
   /// Inputs that stay float32 beside half types.
@@ -57,6 +59,7 @@ struct Sample {
   bool trains = false;
   bool takes_halves = true;
   bool differentiates = true;
+  bool resizes = true;
   Reference expected_gradients;
   std::vector<size_t> wide_inputs;
   std::string mxnet_difference;
