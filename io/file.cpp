@@ -1,18 +1,16 @@
 #include "symgraph/io/file.hpp"
 
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
-#include <array>
 #include <atomic>
 #include <cerrno>
-#include <charconv>
-#include <climits>
-#include <csignal>
 #include <cstdio>
-#include <cstdlib>
 #include <filesystem>
 #include <system_error>
 #include <utility>
@@ -22,7 +20,10 @@
 namespace symgraph {
 namespace {
 
+namespace fs = std::filesystem;
+
 using FileStatus = struct stat;
+using FileSystemStatus = struct statfs;
 
 constexpr std::string_view temporary_prefix = ".symgraph-";
 
@@ -54,9 +55,20 @@ std::string read_to_end(int descriptor, const std::string& path) {
   return bytes;
 }
 
+/// The name that `path` leads to, which need not exist. Empty if it leads to an open descriptor, as /dev/stdout does.
 std::string follow_links(const std::string& path) {
-  std::array<char, PATH_MAX> resolved{};
-  return realpath(path.c_str(), resolved.data()) != nullptr ? resolved.data() : path;
+  constexpr int most_links = 40;
+  fs::path end = path;
+  for (int links = 0; links < most_links; ++links) {
+    std::error_code not_a_link;
+    const fs::path target = fs::read_symlink(end, not_a_link);
+    if (not_a_link) return end;
+    FileSystemStatus system{};
+    if (statfs((end.parent_path() / ".").c_str(), &system) == 0 && system.f_type == PROC_SUPER_MAGIC) return {};
+    end = end.parent_path() / target;
+  }
+  errno = ELOOP;
+  fail_to("write", path);
 }
 
 /// In the destination's folder, since only a rename within one file system is atomic.
@@ -66,12 +78,26 @@ std::string temporary_beside(const std::string& destination) {
   return fmt::format("{}{}{}-{}.tmp", folder, temporary_prefix, getpid(), count++);
 }
 
-/// Whether this is the name of a temporary file whose writer is gone.
-bool is_abandoned(std::string_view name) {
-  if (!name.starts_with(temporary_prefix) || !name.ends_with(".tmp")) return false;
-  pid_t writer = 0;
-  std::from_chars(name.data() + temporary_prefix.size(), name.data() + name.size(), writer);
-  return writer > 0 && kill(writer, 0) != 0 && errno == ESRCH;
+/// Makes a file that is locked for as long as its writer lives. A process number could not tell that: a restarted
+/// container has the same ones again. Returns -1, with EEXIST in `errno` if another name may do.
+int create_locked(const std::string& path, mode_t permissions) {
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions);
+  FileStatus status{};
+  if (descriptor < 0 || flock(descriptor, LOCK_EX) != 0 || fstat(descriptor, &status) != 0 || status.st_nlink > 0) {
+    return descriptor;
+  }
+  // It was taken for abandoned before it was locked.
+  close(descriptor);
+  errno = EEXIST;
+  return -1;
+}
+
+void remove_if_abandoned(const fs::path& file) {
+  if (!file.filename().native().starts_with(temporary_prefix) || file.extension() != ".tmp") return;
+  const int descriptor = open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+  if (descriptor < 0) return;
+  if (flock(descriptor, LOCK_SH | LOCK_NB) == 0) unlink(file.c_str());
+  close(descriptor);
 }
 
 }  // namespace
@@ -99,16 +125,19 @@ FileContents::~FileContents() {
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   FileStatus status{};
   const bool exists = stat(path_.c_str(), &status) == 0;
-  if (exists && !S_ISREG(status.st_mode)) {
-    descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+  if (!exists || S_ISREG(status.st_mode)) destination_ = follow_links(path_);
+  if (destination_.empty()) {
+    descriptor_ = open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
   } else {
-    destination_ = follow_links(path_);
+    const mode_t permissions = exists ? status.st_mode & 0777 : 0666;
+    // A rename would not ask.
+    require((permissions & 0222) != 0, "cannot write \"{}\": it is read-only", path_);
     do {
       temporary_ = temporary_beside(destination_);
-      descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+      descriptor_ = create_locked(temporary_, permissions);
     } while (descriptor_ < 0 && errno == EEXIST);
     // Some file systems have no permissions, which is no reason to lose the data.
-    if (exists && descriptor_ >= 0) fchmod(descriptor_, status.st_mode & 0777);
+    if (exists && descriptor_ >= 0) fchmod(descriptor_, permissions);
   }
   if (descriptor_ < 0) fail_to("write", path_);
 }
@@ -131,20 +160,19 @@ void OutputFile::write(std::string_view bytes) {
 
 void OutputFile::commit() {
   // Without the flush, a crash could leave the new name on a file whose data never reached the disk.
-  if (!temporary_.empty() && fsync(descriptor_) != 0) fail_to("write", path_);
-  if (close(std::exchange(descriptor_, -1)) != 0) fail_to("write", path_);
-  if (!temporary_.empty() && std::rename(temporary_.c_str(), destination_.c_str()) != 0) fail_to("write", path_);
+  if (!temporary_.empty() && (fsync(descriptor_) != 0 || std::rename(temporary_.c_str(), destination_.c_str()) != 0)) {
+    fail_to("write", path_);
+  }
   temporary_.clear();
+  if (close(std::exchange(descriptor_, -1)) != 0) fail_to("write", path_);
 }
 
 void prepare_folder_of(const std::string& path) {
-  const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
+  const fs::path folder = fs::absolute(path).parent_path();
   std::error_code error;
-  std::filesystem::create_directories(folder, error);
+  fs::create_directories(folder, error);
   require(!error, "cannot write \"{}\": {}", path, error.message());
-  for (const auto& file : std::filesystem::directory_iterator(folder, error)) {
-    if (is_abandoned(file.path().filename().native())) std::filesystem::remove(file, error);
-  }
+  for (const fs::directory_entry& file : fs::directory_iterator(folder, error)) remove_if_abandoned(file);
 }
 
 std::string read_file(const std::string& path) { return std::string(FileContents(path).bytes()); }

@@ -1,5 +1,6 @@
 #include "symgraph/io/file.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <array>
@@ -64,6 +65,49 @@ TEST_CASE("File errors give the path and the reason", "[io]") {
   CHECK_THROWS_WITH(write_file(folder / "no/file", "x"), ContainsSubstring("no/file\": No such file"));
   CHECK_THROWS_WITH(write_file(folder.path(), "x"), ContainsSubstring("Is a directory"));
   CHECK(folder.count_files() == 0);
+}
+
+TEST_CASE("Writing follows links to a file that does not exist yet", "[io]") {
+  const TemporaryFolder folder;
+  fs::create_directory(folder / "disk");
+  fs::create_symlink("disk/near", folder / "link");
+  fs::create_symlink("far", folder / "disk/near");
+  write_file(folder / "link", "new");
+  CHECK(fs::is_symlink(folder / "link"));
+  CHECK(read_file(folder / "disk/far") == "new");
+
+  fs::create_symlink("loop", folder / "loop");
+  CHECK_THROWS_WITH(write_file(folder / "loop", "x"), ContainsSubstring("symbolic links"));
+}
+
+TEST_CASE("A read-only file is not replaced", "[io]") {
+  const TemporaryFolder folder;
+  write_file(folder / "best", "old");
+  fs::permissions(folder / "best", fs::perms::owner_read);
+  CHECK_THROWS_WITH(write_file(folder / "best", "new"), ContainsSubstring("best\": it is read-only"));
+  CHECK(read_file(folder / "best") == "old");
+}
+
+TEST_CASE("A descriptor that appends to a file leaves what it holds", "[io]") {
+  const TemporaryFolder folder;
+  write_file(folder / "log", "old ");
+  const int descriptor = open((folder / "log").c_str(), O_WRONLY | O_APPEND);
+  write_file("/dev/fd/" + std::to_string(descriptor), "new");
+  close(descriptor);
+  CHECK(read_file(folder / "log") == "old new");
+}
+
+TEST_CASE("Half-written files are cleared away unless they are being written", "[io]") {
+  const TemporaryFolder folder;
+  // After a container's restart, the killed writer's number belongs to a living process.
+  const std::string abandoned = folder / (".symgraph-" + std::to_string(getpid()) + "-999999.tmp");
+  write_file(abandoned, "half");
+  write_file(folder / "notes.tmp", "mine");
+  OutputFile file(folder / "weights");
+  prepare_folder_of(folder / "other");
+  CHECK_FALSE(fs::exists(abandoned));
+  file.commit();
+  CHECK(folder.count_files() == 2);
 }
 
 }  // namespace
