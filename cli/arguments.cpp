@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
 
 namespace symgraph::cli {
 namespace {
@@ -51,6 +52,13 @@ Map parse_assignments(std::string_view option, const std::vector<std::string>& a
   return values;
 }
 
+/// One spelling for each file, whether or not it exists.
+std::filesystem::path resolved(const std::string& path) {
+  std::error_code error;
+  const std::filesystem::path found = std::filesystem::weakly_canonical(std::filesystem::absolute(path), error);
+  return error ? std::filesystem::path(path) : found;
+}
+
 }  // namespace
 
 ShapeMap parse_shapes(const std::vector<std::string>& assignments) {
@@ -65,6 +73,16 @@ uint64_t parse_seed(std::string_view text) {
   uint64_t seed = 0;
   if (!parse_natural(text, seed)) throw UsageError(fmt::format("--seed {}: write a number from 0 to 2^64 - 1", text));
   return seed;
+}
+
+void require_separate_files(const std::vector<std::string>& outputs, std::vector<std::string> inputs) {
+  std::erase(inputs, "");
+  for (const std::string& output : outputs) {
+    if (output.empty()) continue;
+    if (std::ranges::count(inputs, resolved(output), resolved) > 0)
+      throw UsageError(fmt::format("\"{}\" is named twice, and writing it would lose the other file", output));
+    inputs.push_back(output);
+  }
 }
 
 }  // namespace symgraph::cli

@@ -23,4 +23,7 @@ DTypeMap parse_dtypes(const std::vector<std::string>& assignments);
 /// A decimal number with no sign.
 uint64_t parse_seed(std::string_view text);
 
+/// Refuses an output that is also one of the inputs, or another output. Empty names are options that were left out.
+void require_separate_files(const std::vector<std::string>& outputs, std::vector<std::string> inputs);
+
 }  // namespace symgraph::cli

@@ -5,6 +5,7 @@
 #include <functional>
 #include <random>
 
+#include "cli/arguments.hpp"
 #include "cli/commands.hpp"
 #include "cli/json.hpp"
 #include "cli/text.hpp"
@@ -114,6 +115,7 @@ void print_text(const Timing& timing) {
 }  // namespace
 
 void BenchCommand::operator()() const {
+  require_separate_files({chrome_trace}, {files.graph, files.params});
   const Model model(files);
   BindOptions options = engine;
   options.inputs = known.shapes;

@@ -142,10 +142,11 @@ void add_peak(CLI::App& app) {
   add_json_flag(parser, peak->json);
 }
 
-/// CLI11's own ranges let NaN through.
+/// CLI11's own ranges let NaN through, and it takes an unset shell variable for 0.
 CLI::Validator from_zero_below(double limit, const std::string& wanted) {
   const auto check = [=](const std::string& text) {
     const double value = std::strtod(text.c_str(), nullptr);
+    if (text.empty()) return std::string("the number is empty");
     return value >= 0 && value < limit ? "" : text + " is not " + wanted;
   };
   return {check, ""};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cli/arguments.hpp"
 #include "cli/commands.hpp"
 #include "cli/text.hpp"
 
@@ -73,6 +74,7 @@ std::vector<Tensor> load_head_gradients(const std::string& path, size_t outputs)
 }  // namespace
 
 void RunCommand::operator()() const {
+  require_separate_files({out, grads}, {files.graph, files.params, inputs, head_grads});
   Model model(files);
   TensorMap arrays = load_tensors(inputs);
   const std::vector<Tensor> heads = load_head_gradients(head_grads, model.graph.size());

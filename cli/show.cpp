@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "cli/arguments.hpp"
 #include "cli/commands.hpp"
 #include "cli/drawing.hpp"
 #include "cli/text.hpp"
@@ -31,6 +32,7 @@ std::string cell(const std::optional<Number>& number, std::string (*format)(Numb
 }  // namespace
 
 void ShowCommand::operator()() const {
+  require_separate_files({dot, svg}, {files.graph, files.params});
   const Model model(files);
   if (!dot.empty() || !svg.empty()) {
     const std::string description = to_dot(model.graph, model.known(known));

@@ -82,6 +82,10 @@ void check_destination(const std::filesystem::path& out, const std::filesystem::
     throw Error(fmt::format("cannot write \"{}\": {}", out.native(), std::generic_category().message(errno)));
   }
   if (std::filesystem::is_directory(out)) throw Error(fmt::format("cannot write \"{}\": it is a folder", out.native()));
+  using std::filesystem::perms;
+  const perms writable = perms::owner_write | perms::group_write | perms::others_write;
+  if ((std::filesystem::status(out).permissions() & writable) == perms::none)
+    throw Error(fmt::format("cannot write \"{}\": it is read-only", out.native()));
 }
 
 /// The arrays of a file that are arguments of the graph.
@@ -129,6 +133,28 @@ void warn_of_new_weights(const Model& model, const Executor& net) {
   if (!model.weights.empty() && !missing.empty()) report("warning", "these weights start afresh: " + quote(missing));
 }
 
+/// A forgotten input, such as a target or a mask, has become a weight whose shape follows the size of the batch.
+void warn_of_absent_inputs(const Model& model, const Executor& net, const std::string& path) {
+  Known larger;
+  for (const auto& [name, type] : net.inputs()) {
+    if (Shape& shape = larger.shapes[name] = type.shape; !shape.empty()) shape[0] *= 2;
+  }
+  std::vector<Inferred> arguments;
+  try {
+    arguments = infer_partial(model.graph, model.known(larger)).arguments;
+  } catch (const Error&) {
+    return;  // The graph takes batches of one size only.
+  }
+  std::vector<std::string> absent;
+  for (const Inferred& argument : arguments) {
+    const auto weight = net.parameters().find(argument.name);
+    if (weight != net.parameters().end() && argument.shape != weight->second.shape()) absent.push_back(argument.name);
+  }
+  if (absent.empty()) return;
+  report("warning", fmt::format("these look like inputs, but \"{}\" lacks them, so they are trained as weights: {}",
+                                path, quote(absent)));
+}
+
 /// A reader that goes away, such as `head`, is no reason to give up training.
 void print_epoch(const EpochReport& epoch) {
   try {
@@ -142,6 +168,9 @@ void print_epoch(const EpochReport& epoch) {
 
 void TrainCommand::operator()() const {
   Optimizer rule = make_optimizer(*this);
+  const std::string saved = fitting.checkpoint_folder.empty() ? "" : fitting.checkpoint_folder + "/checkpoint.npz";
+  // The weights may replace those of `--params`, which they continue.
+  require_separate_files({out}, {files.graph, data, validation, saved});
   stop_on_signals();
   FitOptions options = fitting;
   options.ranks = launched_ranks();
@@ -155,7 +184,10 @@ void TrainCommand::operator()() const {
   Loader batches(as_dataset(arrays, data),
                  {.batch_size = batch_size, .shuffle = !no_shuffle, .seed = engine.seed, .drop_last = drop_last});
   Executor net = bind_model(model, engine, arrays, (batches.global_batch_size(0) - 1) / ranks + 1);
-  if (writes) warn_of_new_weights(model, net);
+  if (writes) {
+    warn_of_new_weights(model, net);
+    warn_of_absent_inputs(model, net, data);
+  }
 
   if (!options.checkpoint_folder.empty()) options.pinned = pinned_settings(*this, rule, arrays);
   options.should_stop = [] { return interrupted.load(); };
@@ -164,10 +196,14 @@ void TrainCommand::operator()() const {
   const std::vector<EpochReport> epochs = std::visit(train, rule);
   if (!writes) return;
 
-  save_weights(model.graph, net.parameters(), out);
   const DataPosition reached = batches.position();
   const bool stopped = reached.epoch < options.epochs;
-  if (stopped) {
+  // Whoever stops a command that was started by mistake must not find an earlier result replaced by random weights.
+  const bool untrained = stopped && reached == DataPosition{};
+  if (!untrained) save_weights(model.graph, net.parameters(), out);
+  if (untrained) {
+    report("notice", fmt::format("stopped before the first step; \"{}\" was not written", out));
+  } else if (stopped) {
     report("notice", fmt::format("stopped after batch {} of epoch {}; the weights so far are in \"{}\"{}",
                                  reached.batch, reached.epoch + 1, out,
                                  options.checkpoint_folder.empty() ? "" : ", and --resume goes on from there"));

@@ -147,6 +147,16 @@ TEST_CASE_METHOD(Workspace, "A write that fails leaves the old file, and is no s
   CHECK(folder.count_files() == files);
 }
 
+TEST_CASE_METHOD(Workspace, "No output replaces a file that the command reads, or another output", "[cli]") {
+  std::filesystem::create_symlink("in.npz", folder / "link.npz");
+  const std::string run = "run dense.json --params dense.params --inputs in.npz ";
+  fails(2, run + "--out ./dense.params", "\"./dense.params\" is named twice");
+  fails(2, run + "--out link.npz", "named twice");
+  fails(2, run + "--out out.npz --grads ./out.npz", "named twice");
+  fails(2, "show dense.json --dot dense.json", "named twice");
+  fails(2, "bench dense.json --shape data=1,3 --chrome-trace dense.json", "named twice");
+}
+
 TEST_CASE_METHOD(Workspace, "convert keeps values and prefixes, and adds prefixes from a graph", "[cli]") {
   succeeds("convert dense.params a.safetensors");
   succeeds("convert a.safetensors a.npz");

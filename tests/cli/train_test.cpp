@@ -91,6 +91,23 @@ TEST_CASE_METHOD(TrainingWorkspace, "train saves and exits on Ctrl-C", "[cli][ch
   CHECK(same_bits(get("w.npz"), get("unbroken.npz")));
 }
 
+TEST_CASE_METHOD(TrainingWorkspace, "train that is stopped before its first step keeps the old weights", "[cli]") {
+  write_file(folder / "w.npz", "old");
+  // The command waits at the pipe, by when it handles signals.
+  const ProgramResult result = run_program(
+      folder, fmt::format("mkfifo pipe; symgraph {} & exec 3>pipe; kill $!; cat val.npz >&3; exec 3>&-; wait $!",
+                          train("--epochs 1 --out w.npz --val pipe")));
+  CHECK(result.status == 0);
+  CHECK_THAT(result.err, ContainsSubstring("stopped before the first step"));
+  CHECK(read_file(folder / "w.npz") == "old");
+}
+
+TEST_CASE_METHOD(TrainingWorkspace, "train warns of an input that the data lacks", "[cli][fit]") {
+  put_graph("net.json", make_loss(square(fully_connected(variable("data"), {.num_hidden = 1}) - variable("target"))));
+  const ProgramResult result = run_program(folder, "symgraph " + train("--epochs 1 --out w.npz --drop-last"));
+  CHECK_THAT(result.err, ContainsSubstring("trained as weights: \"target\"\n"));
+}
+
 TEST_CASE_METHOD(TrainingWorkspace, "a checkpoint that cannot be written leaves the last one", "[cli][checkpoint]") {
   const std::string resume = train("--epochs 3 --out w.npz --checkpoint run --resume");
   succeeds(train("--epochs 1 --out w.npz --checkpoint run"));
@@ -134,6 +151,12 @@ TEST_CASE_METHOD(TrainingWorkspace, "train refuses bad input before it starts", 
   fails(2, train("--out w.npz"), "--epochs is required");
   fails(1, train("--epochs 1 --out w.txt"), "must end with .params");
   fails(1, train("--epochs 1 --out nowhere/w.npz"), "cannot write \"nowhere/w.npz\"");
+  fails(2, usual + "--clip-norm ''", "the number is empty");
+  fails(2, train("--epochs 1 --out train.npz"), "named twice");
+  fails(2, train("--epochs 1 --out run/checkpoint.npz --checkpoint run/"), "named twice");
+  write_file(folder / "best.npz", "old");
+  std::filesystem::permissions(folder / "best.npz", std::filesystem::perms::owner_read);
+  fails(1, train("--epochs 1 --out best.npz"), "it is read-only");
   fails(1, usual + "--checkpoint net.json", "cannot write \"net.json/checkpoint.npz\"");
 
   const TensorMap data = get("train.npz");
