@@ -4,6 +4,7 @@
 
 #include <mpi.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -86,7 +87,11 @@ class Mpi final : public Communicator {
  private:
   /// Finalising waits for the other ranks. After a failure it is left out, which tells mpirun to end them.
   static void leave(int status, void* self) {
-    if (status == EXIT_SUCCESS && static_cast<Mpi*>(self)->meet(Operation::leave, 0)) MPI_Finalize();
+    const Mpi& mpi = *static_cast<const Mpi*>(self);
+    // A forked child is no rank, and the program may have finalised MPI itself.
+    int finalised = 0;
+    if (getpid() != mpi.process_ || MPI_Finalized(&finalised) != MPI_SUCCESS || finalised != 0) return;
+    if (status == EXIT_SUCCESS && mpi.meet(Operation::leave, 0)) MPI_Finalize();
   }
 
   /// Waits for all the ranks, and tells whether they came to do the same.
@@ -116,6 +121,7 @@ class Mpi final : public Communicator {
               [&](void* first, int count) { MPI_Allreduce(MPI_IN_PLACE, first, count, type, MPI_SUM, world_); });
   }
 
+  pid_t process_ = getpid();
   MPI_Comm world_ = MPI_COMM_NULL;
   int rank_ = 0;
   int ranks_ = 1;
