@@ -38,7 +38,8 @@ const Operator& prototype_of(std::string_view name) {
   return *op;
 }
 
-ShapeDialect dialect_of(std::string_view op) {
+/// How a caller spells shapes. That goes by the name that was used, which may be a NumPy alias of a classic operator.
+ShapeDialect dialect_of_name(std::string_view op) {
   return op.starts_with("_np") ? ShapeDialect::numpy : ShapeDialect::classic;
 }
 
@@ -82,11 +83,11 @@ Symbol apply_operator(std::string_view op, std::vector<Symbol> inputs, const Att
   node->where = name.where;
   node->inputs = std::move(inputs);
   if (op == "null") return spell_variable(node, attributes, ShapeDialect::classic);
-  return spell_operation(node, prototype_of(op), attributes, dialect_of(op), MissingInputs::make_variables);
+  return spell_operation(node, prototype_of(op), attributes, dialect_of_name(op), MissingInputs::make_variables);
 }
 
 std::vector<std::string> list_operator_inputs(std::string_view op, const Attributes& attributes) {
-  return spelled_inputs(prototype_of(op), attributes, dialect_of(op));
+  return spelled_inputs(prototype_of(op), attributes, dialect_of_name(op));
 }
 
 OperatorInfo describe_operator(std::string_view name) {

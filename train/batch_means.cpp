@@ -12,6 +12,7 @@
 #include "symgraph/ops/indexing.hpp"
 #include "symgraph/ops/loss_layers.hpp"
 #include "symgraph/ops/nn.hpp"
+#include "symgraph/train/batch_shapes.hpp"
 
 namespace symgraph {
 namespace {
@@ -47,9 +48,9 @@ struct BatchMean {
   }
 };
 
-using Measure = Fraction (*)(const Symbol& node, const Expansion& e);
+using Measure = Fraction(const Symbol& node, const Expansion& e);
 
-Symbol mean_of(const Symbol& node, Measure formula, std::vector<Symbol> inputs) {
+Symbol mean_of(const Symbol& node, const std::function<Measure>& formula, std::vector<Symbol> inputs) {
   BatchMean mean{inputs.size(), [=](const Expansion& e) { return formula(node, e); }};
   return make(std::move(mean), std::move(inputs), {node.name(), node.node().where});
 }
@@ -182,35 +183,38 @@ Symbol source_of(Symbol value) {
   return value;
 }
 
-/// The value; what it is the sum of, or the labels if it leaves out padding, or else itself again; and the batch.
+/// Whether a value has terms for each sample, or is the sum of one that has.
+bool adds_up_samples(const Executor& net, Symbol value) {
+  while (is_one_of(source_of(value), {"sum", "_np_sum", "softmax_cross_entropy"}))
+    value = Symbol(source_of(value).inputs()[0]);
+  return is_per_sample(net, value);
+}
+
+/// The value; its labels, if it leaves out padding; and the batch.
 std::vector<Symbol> inputs_to_average(const Symbol& value, const Symbol& batch) {
   const Symbol source = source_of(value);
   if (ignored_label(source)) return {value, source.inputs()[1], batch};
-  const bool is_sum = is_one_of(source, {"sum", "_np_sum", "softmax_cross_entropy"}) &&
-                      !is_one_of(source_of(source.inputs()[0]), {"mean", "_npi_mean"});
-  return {value, is_sum ? source.inputs()[0] : value, batch};
+  return {value, batch};
 }
 
-Fraction averaged_once(const Symbol& value, const Expansion& e) {
+Fraction averaged_once(const Symbol& value, bool is_sum, const Expansion& e) {
   if (const std::optional<double> ignored = ignored_label(source_of(value))) {
     const Symbol labels = sum_of(is_present(e.input(1), *ignored));
     return {as(DType::float64, e.input(0)) * labels, labels};
   }
   const int64_t count = samples(e);
-  const int64_t terms = e.input(1).shape().elements();
-  const bool is_mean = e.input(0).shape().elements() == 1 && terms % std::max<int64_t>(count, 1) != 0;
-  return {is_mean ? as(DType::float64, e.input(0)) * static_cast<double>(count) : widen(e.input(0)), number(count)};
+  return {is_sum ? widen(e.input(0)) : as(DType::float64, e.input(0)) * static_cast<double>(count), number(count)};
 }
 
-Fraction made_loss(const Symbol& layer, const Expansion& e) {
-  Fraction loss = averaged_once(layer.inputs()[0], e);
+Fraction made_loss(const Symbol& layer, bool is_sum, const Expansion& e) {
+  Fraction loss = averaged_once(layer.inputs()[0], is_sum, e);
   if (layer.op() == "make_loss") return loss;
   const Symbol x = widen(e.input(0));
   if (x.shape().elements() > 1 && normalization(layer) == LossNormalization::valid) {
-    loss.count = greater(x, attribute<double>(layer, "valid_thresh"));
+    loss = {x, greater(x, attribute<double>(layer, "valid_thresh"))};
   } else if (x.shape().elements() > 1 && x.rank() > 1 && normalization(layer) == LossNormalization::batch) {
     // For a vector, the layer itself divides by 1.
-    loss.count = number(x.shape().sub(0, x.rank() - 1).elements());
+    loss = {x, number(x.shape().sub(0, x.rank() - 1).elements())};
   }
   return {loss.total * attribute<double>(layer, "grad_scale"), loss.count};
 }
@@ -233,36 +237,39 @@ Fraction logistic_hits(const Symbol& /*layer*/, const Expansion& e) {
   return {as(scores.dtype(), hits), number(rows[0])};
 }
 
-constexpr std::array<std::pair<std::string_view, Measure>, 7> loss_layers{{
+constexpr std::array<std::pair<std::string_view, Measure*>, 5> labelled_layers{{
     {"SoftmaxOutput", softmax_loss},
     {"LinearRegressionOutput", regression_loss},
     {"LogisticRegressionOutput", regression_loss},
     {"MAERegressionOutput", regression_loss},
     {"SVMOutput", hinge_loss},
-    {"MakeLoss", made_loss},
-    {"make_loss", made_loss},
 }};
 
-Measure loss_formula(const Symbol& node) {
-  const auto found = std::ranges::find_if(loss_layers, [&](const auto& layer) { return layer.first == node.op(); });
-  return found != loss_layers.end() ? found->second : nullptr;
+Measure* formula_with_label(const Symbol& node) {
+  const auto found = std::ranges::find(labelled_layers, node.op(), &decltype(labelled_layers)::value_type::first);
+  return found != labelled_layers.end() ? found->second : nullptr;
 }
 
 }  // namespace
 
-bool is_loss_layer(const Symbol& node) { return loss_formula(node) != nullptr; }
+bool is_loss_layer(const Symbol& node) {
+  return formula_with_label(node) != nullptr || is_one_of(node, {"MakeLoss", "make_loss"});
+}
 
-std::optional<Symbol> implied_loss(const Symbol& layer, const Symbol& batch) {
-  const Measure formula = loss_formula(layer);
+std::optional<Symbol> implied_loss(const Executor& net, const Symbol& layer, const Symbol& batch) {
   const Symbol& data = layer.inputs()[0];
   // Both are ways to output a value for watching only.
   if (data.op() == "BlockGrad" || (layer.op() == "MakeLoss" && attribute<double>(layer, "grad_scale") == 0)) return {};
-  return mean_of(layer, formula,
-                 formula == made_loss ? inputs_to_average(data, batch) : std::vector{data, layer.inputs()[1], batch});
+  if (Measure* formula = formula_with_label(layer)) return mean_of(layer, formula, {data, layer.inputs()[1], batch});
+  const bool is_sum = adds_up_samples(net, data);
+  const auto formula = [is_sum](const Symbol& node, const Expansion& e) { return made_loss(node, is_sum, e); };
+  return mean_of(layer, formula, inputs_to_average(data, batch));
 }
 
-Symbol mean_loss(const Symbol& value, const Symbol& batch) {
-  return mean_of(value, averaged_once, inputs_to_average(value, batch));
+Symbol mean_loss(const Executor& net, const Symbol& value, const Symbol& batch) {
+  const bool is_sum = adds_up_samples(net, value);
+  const auto formula = [is_sum](const Symbol& node, const Expansion& e) { return averaged_once(node, is_sum, e); };
+  return mean_of(value, formula, inputs_to_average(value, batch));
 }
 
 std::optional<Symbol> accuracy_of(const Symbol& node) {

@@ -34,7 +34,11 @@ const Tensor& entry(const TensorMap& file, const std::string& name) {
 int64_t number_at(const TensorMap& file, const std::string& name) {
   const Tensor& number = entry(file, name);
   require(number.type() == TensorType{{}, DType::int64}, "\"{}\" is {}, not an int64 scalar", name, number.type());
-  const int64_t value = number.values<int64_t>()[0];
+  return number.values<int64_t>()[0];
+}
+
+int64_t count_at(const TensorMap& file, const std::string& name) {
+  const int64_t value = number_at(file, name);
   // Training counts on from it.
   require(0 <= value && value < int64_t{1} << 53, "\"{}\" cannot be {}", name, value);
   return value;
@@ -48,6 +52,51 @@ TensorMap entries_under(const TensorMap& file, const std::string& prefix) {
   }
   return found;
 }
+
+void add_entries(TensorMap& file, const std::string& part, const TensorMap& tensors) {
+  for (const auto& [name, tensor] : tensors) {
+    require(tensor.defined(), "cannot save \"{}\" of \"{}\": it is undefined", name, part);
+    file[part_key(part, name)] = tensor;
+  }
+}
+
+/// How far the tracked parts have come: all their state but the weights.
+struct Progress {
+  const std::map<std::string, Executor*>& nets;
+  const std::map<std::string, AnyOptimizer>& optimizers;
+  const std::map<std::string, Loader*>& loaders;
+
+  TensorMap entries() const {
+    TensorMap file;
+    for (const auto& [part, net] : nets) {
+      add_entries(file, part, {{"steps", store_number(net->training_steps())}});
+      if (net->seed() != net->options().seed)
+        add_entries(file, part, {{"seed", store_number(static_cast<int64_t>(net->seed()))}});
+    }
+    for (const auto& [part, optimizer] : optimizers) add_entries(file, part, optimizer.state().tensors());
+    for (const auto& [part, batches] : loaders) {
+      const DataPosition position = batches->position();
+      add_entries(file, part, {{"epoch", store_number(position.epoch)}, {"batch", store_number(position.batch)}});
+    }
+    return file;
+  }
+
+  void set(const TensorMap& file) const {
+    for (const auto& [part, optimizer] : optimizers) {
+      within("optimiser", part,
+             [&, &state = optimizer.state(), prefix = part_key(part)] { state.restore(entries_under(file, prefix)); });
+    }
+    for (const auto& [part, batches] : loaders) {
+      batches->seek({count_at(file, part_key(part, "epoch")), count_at(file, part_key(part, "batch"))});
+    }
+    for (const auto& [part, net] : nets) {
+      const std::string reseeded = part_key(part, "seed");
+      const uint64_t seed = file.contains(reseeded) ? number_at(file, reseeded) : net->options().seed;
+      if (seed != net->seed()) net->reseed(seed);
+      net->set_training_steps(count_at(file, part_key(part, "steps")));
+    }
+  }
+};
 
 TensorMap read_verified(std::string_view bytes) {
   TensorMap file = tensors_from_bytes(bytes, {.keep_prefixes = true});
@@ -120,18 +169,8 @@ TensorMap Checkpoint::weights() const {
 void Checkpoint::save() const {
   if (ranks_->rank() != 0) return;
   TensorMap file = weights();
-  const auto add = [&](const std::string& part, const TensorMap& tensors) {
-    for (const auto& [name, tensor] : tensors) {
-      require(tensor.defined(), "cannot save \"{}\" of \"{}\": it is undefined", name, part);
-      file[part_key(part, name)] = tensor;
-    }
-  };
-  for (const auto& [part, net] : nets_) add(part, {{"steps", store_number(net->training_steps())}});
-  for (const auto& [part, optimizer] : optimizers_) add(part, optimizer.state().tensors());
-  for (const auto& [part, batches] : loaders_) {
-    add(part, {{"epoch", store_number(batches->position().epoch)}, {"batch", store_number(batches->position().batch)}});
-  }
-  for (const auto& [part, values] : values_) add(part, *values);
+  file.merge(Progress{nets_, optimizers_, loaders_}.entries());
+  for (const auto& [part, values] : values_) add_entries(file, part, *values);
   for (const auto& [setting, value] : settings_) file[key("settings/" + setting)] = store_text(value);
   file[key("version")] = store_number(format_version);
   const std::string sum = checksum(file);
@@ -164,14 +203,15 @@ void Checkpoint::restore_from(const TensorMap& file) {
     require(type == parameter.type(), "\"{}\" is {} in it, but {} here", name, type, parameter.type());
   }
 
-  for (const auto& [part, optimizer] : optimizers_) {
-    within("optimiser", part,
-           [&, &state = optimizer.state(), prefix = part_key(part)] { state.restore(entries_under(file, prefix)); });
+  const Progress progress{nets_, optimizers_, loaders_};
+  const TensorMap before = progress.entries();
+  try {
+    progress.set(file);
+  } catch (const Error&) {
+    // The caller may well go on afresh.
+    progress.set(before);
+    throw;
   }
-  for (const auto& [part, batches] : loaders_) {
-    batches->seek({number_at(file, part_key(part, "epoch")), number_at(file, part_key(part, "batch"))});
-  }
-  for (const auto& [part, net] : nets_) net->set_training_steps(number_at(file, part_key(part, "steps")));
   for (const auto& [part, values] : values_) *values = entries_under(file, part_key(part));
   for (const auto& [name, parameter] : parameters) parameter.copy_from(file.at(name));
 }

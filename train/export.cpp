@@ -60,8 +60,8 @@ Symbol value_in_inference(const Symbol& node) {
   if (node.op() == "LogisticRegressionOutput") return sigmoid(node.inputs()[0], node.name());
   if (ignores_head_gradient(node)) return identity(node.inputs()[0], node.name());
   if (node.op() == "BlockGrad" && node.inputs()[0].op().empty()) return node.inputs()[0];
-  const bool wraps = node.op() == "elemwise_add" && node.inputs()[0].op() == "BlockGrad";
-  return wraps && node.attribute(scaled_layer_key) ? node.inputs()[0].inputs()[0] : Symbol();
+  const Symbol unscaled = without_scaling(node);
+  return unscaled.is(node) ? Symbol() : unscaled;
 }
 
 /// The predictions of the losses that an output is made of, or else the output itself.

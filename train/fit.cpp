@@ -70,6 +70,7 @@ class Fitting {
       if (!finished) break;
       if (options_.after_epoch) options_.after_epoch(record_.reports.back());
     }
+    trainer_->require_finite_weights();
     trainer_->share_states();
     return record_.reports;
   }
@@ -101,13 +102,16 @@ class Fitting {
   }
 
   void save() {
-    if (!checkpoint_) return;
+    if (!checkpoint_ || ranks_.rank() != 0) return;
+    trainer_->require_finite_weights();
     Record now = record_;
     if (batches_.position().batch > 0) now.seconds += seconds_since(epoch_began_);
     saved_["record"] = now.table();
     checkpoint_->save();
     last_saved_ = Clock::now();
   }
+
+  bool shows_progress() const { return options_.progress && ranks_.rank() == 0; }
 
   bool stops() { return any_rank(ranks_, options_.should_stop && options_.should_stop()); }
 
@@ -123,7 +127,7 @@ class Fitting {
       const auto samples = static_cast<double>(batches_.global_batch_size(batch));
       record_.loss_sum += loss * samples;
       record_.samples += samples;
-      if (ranks_.rank() == 0) bar.advance(fmt::format("loss {:.4g}", record_.loss_sum / record_.samples));
+      if (shows_progress()) bar.advance(fmt::format("loss {:.4g}", record_.loss_sum / record_.samples));
       if (seconds_since(last_saved_) >= options_.checkpoint_seconds) save();
     }
     return true;
@@ -134,7 +138,7 @@ class Fitting {
     EpochReport report{.epoch = batches_.position().epoch + 1,
                        .loss = record_.loss_sum / std::max(record_.samples, 1.0)};
     if (options_.validation) {
-      const std::optional<Scores> scores = trainer_->validate([this] { return stops(); });
+      const std::optional<Scores> scores = trainer_->validate([this] { return stops(); }, shows_progress());
       if (!scores) return false;
       report.val_loss = scores->loss;
       report.val_accuracy = scores->accuracy;

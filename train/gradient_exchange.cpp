@@ -76,9 +76,11 @@ std::future<void> GradientExchange::send_next(std::launch where) {
   return std::async(where, std::move(send), std::move(sending_));
 }
 
-void GradientExchange::ready(const std::string& name, const Tensor& /*gradient*/) {
+void GradientExchange::ready(const std::string& name, const Tensor& gradient) {
   const auto found = members_.find(name);
   if (found == members_.end()) return;
+  // `write_gradient_to` may have moved it.
+  found->second.gradient = gradient;
   take(found->second);
   // The last bucket has nothing to overlap with, so it is not worth a thread.
   while (sent_ + 1 < buckets_.size() && buckets_[sent_].taken == buckets_[sent_].members) {

@@ -68,7 +68,9 @@ Attributes identify(const Executor& net) {
   return {{"graph", checksum_of_graph(net.graph())}, {"weight shapes and dtypes", checksum_of_types(net.parameters())}};
 }
 
-Attributes identify(const Loader& batches) {
+Attributes identify(Loader& batches) {
+  // That stops it reading ahead: the reader may not be fit for two threads.
+  batches.seek(batches.position());
   const Batching& batching = batches.batching();
   return {{"batch size", fmt::to_string(batching.batch_size)},
           {"shuffle", fmt::to_string(batching.shuffle)},

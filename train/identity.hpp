@@ -13,7 +13,7 @@ namespace symgraph {
 Attributes identify(const Executor& net);
 
 /// The batching, and the data as far as a few samples show. The number of ranks is no part of it.
-Attributes identify(const Loader& batches);
+Attributes identify(Loader& batches);
 
 /// Throws if they differ, and says how. `whose` is the owner of `theirs`, such as `rank 0`.
 void require_same(const Attributes& ours, const Attributes& theirs, std::string_view whose);

@@ -53,10 +53,15 @@ std::vector<std::string> list_classes(const fs::path& folder) {
 
 std::vector<std::string> list_images(const fs::path& folder) {
   std::vector<std::string> files;
-  for (fs::recursive_directory_iterator entry(folder); entry != fs::end(entry); ++entry) {
+  std::set<fs::path> entered{fs::canonical(folder)};
+  constexpr auto follow_links = fs::directory_options::follow_directory_symlink;
+  for (fs::recursive_directory_iterator entry(folder, follow_links); entry != fs::end(entry); ++entry) {
     if (is_hidden(*entry)) {
       entry.disable_recursion_pending();
-    } else if (has_image_extension(*entry) && !entry->is_directory()) {
+    } else if (entry->is_directory()) {
+      require(entered.insert(fs::canonical(*entry)).second, "a link leads to \"{}\" a second time",
+              entry->path().native());
+    } else if (has_image_extension(*entry)) {
       files.push_back(entry->path());
     }
   }

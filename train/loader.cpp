@@ -96,8 +96,9 @@ struct Loader::State {
     }
   }
 
+  /// No thread is in the dataset's reader afterwards.
   void restart(DataPosition at) {
-    if (prefetcher) prefetcher->clear();
+    prefetcher.reset();
     position = ahead = at;
   }
 };
@@ -148,7 +149,7 @@ void Loader::seek(DataPosition position) {
   require(0 <= position.batch && position.batch <= batches_per_epoch(),
           "there is no batch {} in an epoch of {}; has the batch size or the dataset changed?", position.batch,
           batches_per_epoch());
-  if (position != state_->position) state_->restart(position);
+  state_->restart(position);
 }
 
 }  // namespace symgraph

@@ -1,19 +1,16 @@
 #include "symgraph/train/loss_layers.hpp"
 
-#include <algorithm>
-#include <array>
-
 #include "symgraph/engine/fail.hpp"
 #include "symgraph/graph/traversal.hpp"
+#include "symgraph/train/batch_means.hpp"
 
 namespace symgraph {
 
-bool ignores_head_gradient(const Symbol& node) {
-  constexpr auto layers =
-      std::to_array<std::string_view>({"LinearRegressionOutput", "LogisticRegressionOutput", "MAERegressionOutput",
-                                       "SVMOutput", "MakeLoss", "make_loss"});
-  if (node.op() == "SoftmaxOutput") return node.attribute("out_grad") != "True";
-  return std::ranges::find(layers, node.op()) != layers.end();
+bool ignores_head_gradient(const Symbol& node) { return is_loss_layer(node) && node.attribute("out_grad") != "True"; }
+
+Symbol without_scaling(const Symbol& output) {
+  const bool wraps = output.op() == "elemwise_add" && output.inputs()[0].op() == "BlockGrad";
+  return wraps && output.attribute(scaled_layer_key) ? output.inputs()[0].inputs()[0] : output;
 }
 
 void require_head_gradients(const Symbol& graph) {

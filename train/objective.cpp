@@ -7,6 +7,7 @@
 #include "symgraph/graph/traversal.hpp"
 #include "symgraph/ops/elementwise.hpp"
 #include "symgraph/train/batch_means.hpp"
+#include "symgraph/train/loss_layers.hpp"
 
 namespace symgraph {
 namespace {
@@ -39,7 +40,8 @@ void require_loss_shape(const Executor& net) {
 }  // namespace
 
 Objective::Objective(const Executor& net) {
-  const std::vector<Symbol> outputs = net.graph().outputs();
+  std::vector<Symbol> outputs = net.graph().outputs();
+  for (Symbol& output : outputs) output = without_scaling(output);
   const Symbol batch = first_input(net, topological_order(outputs));
   std::unordered_set<const Node*> trained;
   const auto blocks = [](const Node& node) { return !node.is_variable() && node.op->name() == "BlockGrad"; };
@@ -48,7 +50,7 @@ Objective::Objective(const Executor& net) {
   Rewriter rewrite([&](const Node& original, const Symbol& node) -> std::vector<Symbol> {
     if (!accuracy) accuracy = accuracy_of(node);
     if (!is_loss_layer(node)) return all_outputs(node);
-    if (const auto loss = trained.contains(&original) ? implied_loss(node, batch) : std::nullopt)
+    if (const auto loss = trained.contains(&original) ? implied_loss(net, node, batch) : std::nullopt)
       losses.push_back(*loss);
     // A later loss that read this layer would set off its gradient a second time.
     return {stop_gradient(node)};
@@ -57,10 +59,10 @@ Objective::Objective(const Executor& net) {
 
   if (losses.empty() && rewritten[0].op() != "BlockGrad" && std::ranges::none_of(rewritten, has_label)) {
     require_loss_shape(net);
-    losses.push_back(mean_loss(rewritten[0], batch));
+    losses.push_back(mean_loss(net, rewritten[0], batch));
   }
   for (const Symbol& output : rewritten) {
-    if (has_label(output)) losses.push_back(mean_loss(output, batch));
+    if (has_label(output)) losses.push_back(mean_loss(net, output, batch));
   }
   require(!losses.empty(), "the graph has no loss that passes on a gradient");
 }

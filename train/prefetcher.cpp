@@ -21,12 +21,6 @@ TensorMap Prefetcher::pop() {
   return oldest.get();
 }
 
-void Prefetcher::clear() {
-  results_.clear();
-  const std::scoped_lock lock(mutex_);
-  waiting_.clear();
-}
-
 void Prefetcher::work(const std::stop_token& stop) {
   while (true) {
     std::unique_lock lock(mutex_);

@@ -21,8 +21,6 @@ class Prefetcher {
   void push(Task task);
   /// Waits for the oldest batch, and throws what reading it threw.
   TensorMap pop();
-  /// Forgets all batches. Those that are being read are finished and dropped.
-  void clear();
   int64_t size() const { return std::ssize(results_); }
 
  private:

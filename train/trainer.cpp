@@ -2,14 +2,39 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "symgraph/engine/cpu/threads.hpp"
 #include "symgraph/engine/fail.hpp"
+#include "symgraph/train/batch_shapes.hpp"
 #include "symgraph/train/collectives.hpp"
 #include "symgraph/train/progress.hpp"
 
 namespace symgraph {
 namespace {
+
+/// Rather now than at the end of the first epoch.
+void require_short_batch_fits(const Executor& means, const Loader& batches) {
+  const int64_t samples = batches.share_size(batches.batches_per_epoch() - 1);
+  if (samples == 0 || samples == batches.share_size(0)) return;
+  try {
+    infer_partial(means.graph(), known_for_batch(means, means.graph(), samples));
+  } catch (const Error& error) {
+    fail("the graph cannot take an epoch's last batch, of {}; let the batch size divide the data{}: {}", samples,
+         means.options().train ? ", or drop that batch" : "", error.what());
+  }
+}
+
+bool is_finite(const Tensor& tensor) {
+  // In pieces, since a converted copy of a large table might not fit.
+  constexpr int64_t piece = 1 << 16;
+  const Tensor flat = tensor.to(cpu()).reshape({tensor.elements()});
+  for (int64_t first = 0; first < flat.elements(); first += piece) {
+    const Tensor part = flat.slice(first, std::min(first + piece, flat.elements())).to(DType::float64);
+    if (!std::ranges::all_of(part.values<double>(), [](double value) { return std::isfinite(value); })) return false;
+  }
+  return true;
+}
 
 /// Binds some means with the parameters and options of `net`, for this rank's share of a full batch.
 Executor bind_means(const Executor& net, const std::vector<Symbol>& means, const Loader& batches,
@@ -17,17 +42,17 @@ Executor bind_means(const Executor& net, const std::vector<Symbol>& means, const
   const Symbol graph = group(means);
   BindOptions options = net.options();
   options.train = train;
+  options.seed = net.seed();
   options.inputs.clear();
   options.dtypes.clear();
   options.gradients.clear();
   if (options.threads == 0) options.threads = std::max(host::available_threads() / ranks.ranks_sharing_cores(), 1);
+  const Known known = known_for_batch(net, graph, (batches.global_batch_size(0) - 1) / ranks.ranks() + 1);
   for (const std::string& name : graph.list_arguments()) {
-    const auto input = net.inputs().find(name);
     const auto request = net.options().gradients.find(name);
-    if (input != net.inputs().end()) {
-      require(input->second.shape.rank() > 0, "the input \"{}\" has no axis for the samples", name);
-      (options.inputs[name] = input->second.shape)[0] = (batches.global_batch_size(0) - 1) / ranks.ranks() + 1;
-      options.dtypes[name] = input->second.dtype;
+    if (net.inputs().contains(name)) {
+      options.inputs[name] = known.shapes.at(name);
+      options.dtypes[name] = known.dtypes.at(name);
     } else if (train && request != net.options().gradients.end() && request->second == GradientRequest::null) {
       options.gradients.insert(*request);
     }
@@ -87,26 +112,34 @@ Trainer::Trainer(Executor& net, Loader& batches, AnyOptimizer optimizer, Communi
   require(!training_.gradients().empty(), "the loss depends on no parameter that can be trained");
   for (const auto& [name, parameter] : training_.parameters()) {
     require(parameter.version() > 0 || parameter.borrowed(), "\"{}\" has no value: initialize the parameters", name);
+    if (is_finite(parameter)) finite_.push_back(name);
   }
   training_.set_training_steps(net.training_steps());
   parallel_.emplace(ranks, training_, batches);
-  if (!validation) return;
-
-  const Batching& like = batches.batching();
-  Loader& loader = validation_.emplace(*validation, Batching{.batch_size = like.batch_size,
-                                                             .shuffle = false,
-                                                             .rank = ranks.rank(),
-                                                             .ranks = ranks.ranks(),
-                                                             .prefetch = like.prefetch,
-                                                             .threads = like.threads});
-  std::vector<Symbol> means = objective_.losses;
-  if (objective_.accuracy) means.push_back(*objective_.accuracy);
-  Executor& validating = validating_.emplace(bind_means(net, means, loader, ranks, /*train=*/false));
+  require_short_batch_fits(training_, batches);
+  // Read before the loader's threads start, since the reader may not be fit for two.
+  if (batches.share_size(batches.batches_per_epoch() - 1) == 0)
+    stand_in_ = inputs_for(training_, batches.dataset().batch(std::array<int64_t, 1>{}));
   try {
-    if (loader.share_size(0) > 0) validating.forward(next_inputs(validating, loader));
+    if (validation) prepare_validation(*validation);
   } catch (const Error& error) {
     fail("in the validation data: {}", error.what());
   }
+}
+
+void Trainer::prepare_validation(const Dataset& data) {
+  const Batching& like = batches_->batching();
+  Loader& loader = validation_.emplace(data, Batching{.batch_size = like.batch_size,
+                                                      .shuffle = false,
+                                                      .rank = ranks_->rank(),
+                                                      .ranks = ranks_->ranks(),
+                                                      .prefetch = like.prefetch,
+                                                      .threads = like.threads});
+  std::vector<Symbol> means = objective_.losses;
+  if (objective_.accuracy) means.push_back(*objective_.accuracy);
+  Executor& validating = validating_.emplace(bind_means(*net_, means, loader, *ranks_, /*train=*/false));
+  require_short_batch_fits(validating, loader);
+  if (loader.share_size(0) > 0) validating.forward(next_inputs(validating, loader));
 }
 
 double Trainer::step() {
@@ -121,8 +154,7 @@ double Trainer::step() {
 
 double Trainer::step_with_others(const TensorMap& inputs) {
   const double share = parallel_->share();
-  // Not every graph can run on an empty batch, so a rank with no samples takes any one, which counts for nothing.
-  training_.forward(share > 0 ? inputs : inputs_for(training_, batches_->dataset().batch(std::array<int64_t, 1>{})));
+  training_.forward(share > 0 ? inputs : stand_in_);
   Sums own(training_);
   if (share > 0) own.add(training_.outputs());
   Sums sums = own;
@@ -138,7 +170,7 @@ double Trainer::step_with_others(const TensorMap& inputs) {
   return sums.sum_of_first_means(objective_.losses.size());
 }
 
-std::optional<Scores> Trainer::validate(const std::function<bool()>& stops) {
+std::optional<Scores> Trainer::validate(const std::function<bool()>& stops, bool shows_progress) {
   if (!validation_ || !validating_) fail("there is no validation data");
   share_states();
   Sums sums(*validating_);
@@ -148,11 +180,18 @@ std::optional<Scores> Trainer::validate(const std::function<bool()>& stops) {
     if (stops()) return std::nullopt;
     const TensorMap inputs = next_inputs(*validating_, *validation_);
     if (validation_->share_size(batch) > 0) sums.add(validating_->forward(inputs));
-    if (ranks_->rank() == 0) bar.advance();
+    if (shows_progress) bar.advance();
   }
   ranks_->sum(std::span(sums.values));
   const size_t losses = objective_.losses.size();
   return Scores{sums.sum_of_first_means(losses), objective_.accuracy ? std::optional(sums.mean(losses)) : std::nullopt};
+}
+
+void Trainer::require_finite_weights() const {
+  for (const std::string& name : finite_) {
+    require(is_finite(training_.parameters().at(name)),
+            "training has made \"{}\" infinite or NaN; check the data, or lower the learning rate", name);
+  }
 }
 
 void Trainer::share_states() const {

@@ -2,6 +2,7 @@
 
 #include <libdeflate.h>
 
+#include <fstream>
 #include <symgraph/symgraph.hpp>
 
 #include "symgraph/engine/cpu/quota.hpp"
@@ -27,12 +28,31 @@ std::string graph_of(const std::string& nodes) {
   return R"({"nodes": [{"op": "null", "name": "x"})" + nodes + R"(], "heads": [[0, 0]]})";
 }
 
-std::string gzipped(const std::string& bytes) {
+std::string compressed(const std::string& bytes, decltype(&libdeflate_gzip_compress) compress) {
   const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> compressor(
       libdeflate_alloc_compressor(1), libdeflate_free_compressor);
   std::string out(bytes.size() + 1024, '\0');
-  out.resize(libdeflate_gzip_compress(compressor.get(), bytes.data(), bytes.size(), out.data(), out.size()));
+  out.resize(compress(compressor.get(), bytes.data(), bytes.size(), out.data(), out.size()));
   return out;
+}
+
+std::string gzipped(const std::string& bytes) { return compressed(bytes, libdeflate_gzip_compress); }
+
+std::string png_chunk(const std::string& type_and_data) {
+  const auto big_endian = [](uint32_t number) { return pack({__builtin_bswap32(number)}); };
+  return big_endian(type_and_data.size() - 4) + type_and_data +
+         big_endian(libdeflate_crc32(0, type_and_data.data(), type_and_data.size()));
+}
+
+/// The most that this process has had in memory since it last asked.
+size_t peak_resident_bytes() {
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word && word != "VmHWM:";) continue;
+  size_t kibibytes = 0;
+  if (!(status >> kibibytes) || !(std::ofstream("/proc/self/clear_refs") << "5" << std::flush)) {
+    SKIP("this system does not keep a peak that can be reset");
+  }
+  return kibibytes << 10;
 }
 
 TEST_CASE("JSON has limits on nesting, nodes and values", "[io][limits]") {
@@ -107,6 +127,19 @@ TEST_CASE("a JPEG has at most 100 scans", "[io][limits]") {
   };
   CHECK(with_scans(100).shape() == Shape{8, 8, 3});
   CHECK_REFUSES("more than 100 scans", with_scans(101));
+}
+
+TEST_CASE("the texts of a PNG are not inflated", "[io][limits]") {
+  constexpr size_t text_bytes = 4 << 20;
+  const std::string text = png_chunk(std::string("zTXtComment\0\0", 13) +
+                                     compressed(std::string(text_bytes, 'a'), libdeflate_zlib_compress));
+  std::string file = png_of(Tensor::full({1, 1, 3}, 7, DType::uint8));
+  const TemporaryFolder folder;
+  write_file(folder / "image", file.insert(file.find("IDAT") - 4, repeated(text, 50)));
+  peak_resident_bytes();
+  const size_t before = peak_resident_bytes();
+  CHECK(load_image(folder / "image").to_vector<double>() == std::vector<double>{7, 7, 7});
+  CHECK(peak_resident_bytes() < before + 10 * text_bytes);
 }
 
 TEST_CASE("shapes and unrolled steps have limits", "[limits]") {

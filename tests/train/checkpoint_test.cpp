@@ -58,6 +58,8 @@ void check_refused(const std::string& path, const std::string& message, const Se
   const TensorMap before = cloned(run.net.parameters());
   CHECK_THROWS_WITH(run.checkpoint.restore(), ContainsSubstring(message) && ContainsSubstring(path));
   CHECK(same_bits(run.net.parameters(), before));
+  CHECK(run.adam.state.steps() == 0);
+  CHECK(run.batches.position() == DataPosition{});
 }
 
 TEST_CASE("a loop resumed after any step ends with the bits of an unbroken one", "[checkpoint]") {
@@ -84,6 +86,19 @@ TEST_CASE("a loop resumed after any step ends with the bits of an unbroken one",
     second.train(steps - stop);
     CHECK(same_bits(second.net.parameters(), unbroken.net.parameters()));
   }
+}
+
+TEST_CASE("a checkpoint keeps the seed that an executor was given later", "[checkpoint]") {
+  const TemporaryFolder folder;
+  Run first(folder / "state.npz");
+  first.net.reseed(UINT64_MAX);
+  first.train(2);
+  first.checkpoint.save();
+  first.train(2);
+  Run second(folder / "state.npz");
+  REQUIRE(second.checkpoint.restore());
+  second.train(2);
+  CHECK(same_bits(second.net.parameters(), first.net.parameters()));
 }
 
 TEST_CASE("a checkpoint keeps shared parameters once, and namesakes apart", "[checkpoint]") {
@@ -159,6 +174,24 @@ TEST_CASE("a damaged checkpoint is refused", "[checkpoint]") {
     file.at("scores_bias").fill(1);
     save_tensors(file, path);
     check_refused(path, "the checksum is wrong");
+  }
+  SECTION("with a counter out of range, and a checksum to match") {
+    const auto check_counter = [&](const std::string& name, int64_t value, const std::string& message) {
+      TensorMap edited = cloned(file);
+      edited.at("__checkpoint__/parts/" + name).mutable_values<int64_t>()[0] = value;
+      edited.erase("__checkpoint__/checksum");
+      const std::string sum = checksum(edited);
+      edited["__checkpoint__/checksum"] = Tensor::from({std::ssize(sum)}, std::vector<uint8_t>(sum.begin(), sum.end()));
+      save_tensors(edited, path);
+      check_refused(path, message);
+    };
+    for (const char* name :
+         {"net/steps", "data/epoch", "data/batch", "head/steps", "head/accumulated", "body/steps:hidden_weight"}) {
+      CAPTURE(name);
+      check_counter(name, -1, "cannot be -1");
+      check_counter(name, int64_t{1} << 53, "cannot be 9007199254740992");
+    }
+    check_counter("data/batch", 8, "no batch 8 in an epoch of 7");
   }
   SECTION("from a later version") {
     file.at("__checkpoint__/version").fill(2);

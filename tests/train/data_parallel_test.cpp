@@ -1,3 +1,5 @@
+#include <atomic>
+#include <chrono>
 #include <thread>
 
 #include "tests/train/training_set.hpp"
@@ -59,6 +61,44 @@ TEST_CASE("full buckets leave on another thread, and each rank draws its own ran
     return output.to_vector<float>();
   };
   CHECK(output_of(0) != output_of(1));
+}
+
+TEST_CASE("a gradient is exchanged where the caller has moved it", "[parallel]") {
+  Executor net = symgraph::bind(mean(broadcast_mul(variable("x"), variable("w"))),
+                                {.inputs = {{"x", {1}}}, .parameters = {{"w", Tensor::full({1}, 1)}}, .train = true});
+  Loader batches(Dataset({{"x", Tensor::from<float>({2}, {4, 8})}}), {.batch_size = 2, .shuffle = false});
+  QuietPartner ranks(0);
+  const DataParallel parallel(ranks, net, batches);
+  const Tensor gradient = Tensor::zeros({1});
+  net.write_gradient_to("w", gradient);
+  net.forward(batches.next().value());
+  net.backward();
+  CHECK(gradient.item() == 2);
+}
+
+TEST_CASE("a loader with one thread never has two calls of its reader overlap", "[parallel][fit]") {
+  const Dataset arrays(largest_of_three(5));
+  std::atomic<int> readers = 0;
+  std::atomic<bool> overlapped = false;
+  const Dataset slow(arrays.size(), [&](std::span<const int64_t> samples, uint64_t /*seed*/) {
+    if (++readers > 1) overlapped = true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    --readers;
+    return arrays.batch(samples);
+  });
+  Executor net = symgraph::bind(stateful_classifier(), {.inputs = {{"data", {2, features}}}});
+  initialize(net);
+  Loader batches(slow, {.batch_size = 4});
+  Sgd sgd;
+  SECTION("when a rank has no share of a batch") {
+    QuietPartner ranks(1);
+    fit(net, batches, sgd, {.epochs = 2, .ranks = &ranks});
+  }
+  SECTION("when a checkpoint looks at the samples of a loader that is under way") {
+    batches.next();
+    Checkpoint("never saved").track("data", batches);
+  }
+  CHECK_FALSE(overlapped);
 }
 
 }  // namespace

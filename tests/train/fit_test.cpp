@@ -101,6 +101,36 @@ TEST_CASE("fit reports the loss that each other layer's gradient implies", "[fit
   check_step(group({make_loss(squares), make_loss(squares, {.grad_scale = 0}), stop_gradient(scores())}), {}, 2, 7);
 }
 
+TEST_CASE("fit divides a loss by the samples just if it has terms for each of them", "[fit]") {
+  const Symbol squares = square(scores());
+  check_step(make_loss(sum(mean(squares, {.axis = {1}}))), {}, 2, 14.0 / 6);
+  check_step(make_loss(sum(mean(squares, {.axis = {0}}))), {}, 1, 7);
+  check_step(make_loss(sum(sum(squares, {.axis = {0}}))), {}, 2, 7);
+  // These fix the size of the batch.
+  check_step(make_loss(mean(reshape(squares, {{2, -1}}), {.axis = {1}})), {}, 2, 14.0 / 6);
+  check_step(make_loss(sum(reshape(squares, {{2, 3}}))), {}, 2, 7);
+  check_step(make_loss(mean(reshape(squares, {{2, 3}}))), {}, 1, 14.0 / 6);
+}
+
+TEST_CASE("a penalty on the weights weighs the same in fit at every batch size", "[fit]") {
+  const Symbol w = variable("w");
+  const TensorMap data{{"data", Tensor::zeros({12, 4}, DType::float64)}};
+  for (const Symbol& penalty : {sum(square(w)), square(w)}) {
+    for (const int64_t batch_size : {2, 3, 12}) {
+      const Symbol graph = group({make_loss(broadcast_mul(variable("data"), w)), make_loss(penalty)});
+      Executor net = bind_for(graph, data, {{"w", tensor({4}, {1, 2, 3, 4})}});
+      Loader batches(Dataset(data), {.batch_size = batch_size});
+      Sgd sgd{.learning_rate = 0};
+      CHECK(fit(net, batches, sgd).at(0).loss == Approx(30));
+    }
+  }
+}
+
+TEST_CASE("fit sees the loss layer behind with_head_gradients", "[fit]") {
+  const Symbol layer = linear_regression_output({scores(), variable("label")});
+  check_step(with_head_gradients(layer), tensor({2, 3}, {1, 0, 1, 0, 1, 0}), 2, 0.5 * (4 + 4 + 1) / 6);
+}
+
 TEST_CASE("fit weighs losses of different normalizations alike", "[fit]") {
   const TensorMap data{{"data", tensor({2, 3}, {1, 2, 3, 0, 0, 0})}};
   const Tensor w = tensor({3}, {0, 0, 0});
@@ -159,6 +189,20 @@ TEST_CASE("fit learns, and stopped anywhere resumes to the same bits and reports
   }
 }
 
+TEST_CASE("fit drops units by the seed that the executor was given last", "[fit]") {
+  const auto train = [](uint64_t bound, uint64_t later) {
+    Executor net = symgraph::bind(stateful_classifier(), {.inputs = {{"data", {8, features}}}, .seed = bound});
+    initialize(net);
+    net.reseed(later);
+    Loader batches(Dataset(largest_of_three(8)), {.batch_size = 8});
+    Sgd sgd;
+    fit(net, batches, sgd);
+    return net.parameters();
+  };
+  CHECK(same_bits(train(1, 2), train(2, 2)));
+  CHECK_FALSE(same_bits(train(1, 2), train(1, 1)));
+}
+
 TEST_CASE("fit leaves frozen parameters alone, and scales the loss of a loss layer", "[fit]") {
   const TensorMap data = largest_of_three(20);
   const auto train = [&](const Tuning& tuning) {
@@ -197,6 +241,37 @@ TEST_CASE("fit refuses what it cannot train", "[fit]") {
       train(bind_for(
           linear_regression_output({fully_connected(variable("data"), {.num_hidden = 1}), variable("label")}), data)),
       ContainsSubstring("nan in batch 1 of epoch 1"));
+}
+
+TEST_CASE("fit neither saves nor returns weights that its last step ruined", "[fit][checkpoint]") {
+  // The first step takes w from 0 to -1. There the loss is 0, and its slope is infinite.
+  const Symbol graph = make_loss(sqrt(maximum(variable("data") + variable("w"), variable("floor"))));
+  const TensorMap data{{"data", tensor({1}, {1})}};
+  const auto train = [&](const FitOptions& options) {
+    Executor net = bind_for(graph, data, {{"w", tensor({1}, {0})}, {"floor", tensor({1}, {-INFINITY})}});
+    Loader batches(Dataset(data), {.batch_size = 1});
+    Sgd sgd{.learning_rate = 2};
+    fit(net, batches, sgd, options);
+  };
+  const TemporaryFolder folder;
+  CHECK_THROWS_WITH(train({.epochs = 2}), ContainsSubstring("made \"w\" infinite or NaN"));
+  CHECK_THROWS_WITH(train({.epochs = 3, .checkpoint_folder = folder.path()}),
+                    ContainsSubstring("made \"w\" infinite or NaN"));
+  CHECK(load_tensors(folder / "checkpoint.npz").at("w").item() == -1);
+}
+
+TEST_CASE("fit refuses a short batch that the graph cannot take before the first step", "[fit]") {
+  const Symbol graph = make_loss(reshape(scores(), {{2, 3}}));
+  const Dataset three({{"data", Tensor::zeros({3, 3})}});
+  Executor net = bind_for(graph, {{"data", Tensor::zeros({2, 3})}}, {{"w", Tensor::full({3}, 1)}});
+  Sgd sgd;
+  Loader all(three, {.batch_size = 2});
+  CHECK_THROWS_WITH(fit(net, all, sgd), ContainsSubstring("last batch, of 1") && ContainsSubstring("drop"));
+  Loader whole(three, {.batch_size = 2, .drop_last = true});
+  CHECK_THROWS_WITH(fit(net, whole, sgd, {.validation = three}),
+                    ContainsSubstring("in the validation data: the graph cannot take"));
+  CHECK(sgd.state.steps() == 0);
+  CHECK(fit(net, whole, sgd).size() == 1);
 }
 
 }  // namespace

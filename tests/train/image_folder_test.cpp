@@ -57,6 +57,17 @@ TEST_CASE("an image folder numbers its classes and files in sorted order", "[dat
   CHECK(values(chosen.batch(Index{0, 1, 2}).at("y")) == Values{0, 0, 1});
 }
 
+TEST_CASE("an image folder follows links to folders, but not round a loop", "[data]") {
+  const TemporaryFolder folder;
+  const std::string image = png_of(sg::Tensor::zeros({1, 1, 3}, sg::DType::uint8));
+  write_with_folders(folder / "pets/cat/a.png", image);
+  write_with_folders(folder / "elsewhere/b.png", image);
+  std::filesystem::create_directory_symlink("../../elsewhere", folder / "pets/cat/more");
+  CHECK(sg::open_image_folder(folder / "pets").dataset.size() == 2);
+  std::filesystem::create_directory_symlink(".", folder / "pets/cat/again");
+  CHECK_REFUSES("cat/again\" a second time", sg::open_image_folder(folder / "pets"));
+}
+
 TEST_CASE("an image folder says what is wrong with it", "[data]") {
   const TemporaryFolder folder;
   CHECK_REFUSES("absent\": No such file", sg::open_image_folder(folder / "absent"));
