@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "symgraph/engine/convert.hpp"
+#include "symgraph/engine/fail.hpp"
 
 namespace symgraph {
 namespace {
@@ -79,6 +80,7 @@ std::future<void> GradientExchange::send_next(std::launch where) {
 void GradientExchange::ready(const std::string& name, const Tensor& gradient) {
   const auto found = members_.find(name);
   if (found == members_.end()) return;
+  require(!found->second.taken, "an earlier backward failed halfway, so the ranks are out of step");
   // `write_gradient_to` may have moved it.
   found->second.gradient = gradient;
   take(found->second);

@@ -54,7 +54,7 @@ struct Loader::State {
   DataPosition ahead;
   /// That of the batch that was last asked for.
   std::optional<Epoch> epoch;
-  std::optional<Prefetcher> prefetcher;
+  std::unique_ptr<Prefetcher, Prefetcher::Deleter> prefetcher;
 
   int64_t batches_per_epoch() const {
     const bool short_batch = !batching.drop_last && dataset.size() % batching.batch_size != 0;
@@ -81,7 +81,8 @@ struct Loader::State {
 
   TensorMap read() {
     if (batching.prefetch == 0) return reading(position)();
-    if (!prefetcher) prefetcher.emplace(batching.threads);
+    if (prefetcher && prefetcher->is_inherited()) restart(position);
+    if (!prefetcher) prefetcher.reset(new Prefetcher(batching.threads));
     try {
       // Reading goes on into the next epoch, so that training does not stall where one begins.
       while (prefetcher->size() <= int64_t{batching.prefetch} * batching.threads) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <condition_variable>
 #include <deque>
 #include <future>
@@ -16,7 +18,17 @@ class Prefetcher {
  public:
   using Task = std::packaged_task<TensorMap()>;
 
+  /// Leaves an inherited one as it lies: its threads cannot be joined, and may have held its lock.
+  struct Deleter {
+    void operator()(const Prefetcher* prefetcher) const {
+      if (!prefetcher->is_inherited()) delete prefetcher;
+    }
+  };
+
   explicit Prefetcher(int threads);
+
+  /// Whether this is a forked child's copy, which has no threads.
+  bool is_inherited() const { return getpid() != process_; }
 
   void push(Task task);
   /// Waits for the oldest batch, and throws what reading it threw.
@@ -26,6 +38,7 @@ class Prefetcher {
  private:
   void work(const std::stop_token& stop);
 
+  pid_t process_ = getpid();
   std::deque<std::future<TensorMap>> results_;
   std::mutex mutex_;
   std::condition_variable_any pushed_;

@@ -288,22 +288,48 @@ TEST_CASE("the CPU quota is the tightest of the process's control groups", "[loa
   }
 }
 
+bool holds_in_child(const std::function<bool()>& check) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);  // A hang becomes a failure.
+    _exit(check() ? 0 : 1);
+  }
+  int status = -1;
+  return waitpid(child, &status, 0) == child && status == 0;
+}
+
 TEST_CASE("a child that is forked after a run on several threads can run too", "[load]") {
   const sg::TensorMap batch{{"data", floats({8, 3, 32, 32})}};
   sg::Executor net = bind_network(network(), batch.at("data"), {.threads = 3});
   const Values want = values(net.forward(batch)[0]);
   for (const bool binds_anew : {false, true}) {
-    const pid_t child = fork();
-    if (child == 0) {
-      alarm(60);  // A hang becomes a failure.
+    CHECK(holds_in_child([&] {
       if (binds_anew) net = bind_network(network(), batch.at("data"), {.parameters = net.parameters(), .threads = 3});
-      _exit(values(net.forward(batch)[0]) == want ? 0 : 1);
-    }
-    int status = -1;
-    REQUIRE(waitpid(child, &status, 0) == child);
-    CHECK(status == 0);
+      return values(net.forward(batch)[0]) == want;
+    }));
     CHECK(values(net.forward(batch)[0]) == want);
   }
+}
+
+TEST_CASE("a loader that was reading ahead goes on in a forked child, and ends there", "[load]") {
+  std::optional<sg::Loader> batches(std::in_place,
+                                    sg::Dataset({{"x", sg::Tensor::from<float>({6}, {0, 1, 2, 3, 4, 5})}}),
+                                    sg::Batching{.batch_size = 1, .shuffle = false, .prefetch = 1});
+  const auto sum_of_rest = [&] {
+    double sum = 0;
+    for (const sg::TensorMap& batch : *batches) sum += batch.at("x").item();
+    return sum;
+  };
+  batches->seek({.batch = 1});
+  batches->next();
+  for (const bool reads : {false, true}) {
+    CHECK(holds_in_child([&] {
+      const bool right = !reads || sum_of_rest() == 14;
+      batches.reset();
+      return right;
+    }));
+  }
+  CHECK(sum_of_rest() == 14);
 }
 
 TEST_CASE("a step flushes denormals on every thread, and leaves each thread's mode as it was", "[load][threads]") {

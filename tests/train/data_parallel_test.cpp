@@ -1,4 +1,5 @@
 #include <atomic>
+#include <catch2/matchers/catch_matchers_string.hpp>
 #include <chrono>
 #include <thread>
 
@@ -6,6 +7,8 @@
 
 namespace symgraph::testing {
 namespace {
+
+using Catch::Matchers::ContainsSubstring;
 
 /// One of two ranks, of which the other agrees with everything and adds zeros. tests/parallel/ has real ones.
 struct QuietPartner final : Communicator {
@@ -74,6 +77,26 @@ TEST_CASE("a gradient is exchanged where the caller has moved it", "[parallel]")
   net.forward(batches.next().value());
   net.backward();
   CHECK(gradient.item() == 2);
+}
+
+TEST_CASE("after a backward that failed halfway, the next is refused rather than given old gradients", "[parallel]") {
+  int calls = 0;
+  const HostOperator failing_once{.name = "failing_once",
+                                  .forward = [](const HostCall& /*call*/) {},
+                                  .backward =
+                                      [&](const HostCall& /*call*/) {
+                                        if (calls++ == 0) throw Error("no luck");
+                                      }};
+  Executor net = symgraph::bind(failing_once({variable("x") * variable("first")}) * variable("last"),
+                                {.inputs = {{"x", {1}}}, .train = true});
+  initialize(net, Constant{1});
+  Loader batches(Dataset({{"x", Tensor::full({4}, 1)}}), {.batch_size = 2});
+  QuietPartner ranks(0);
+  const DataParallel parallel(ranks, net, batches);
+  net.forward(batches.next().value());
+  CHECK_THROWS_WITH(net.backward(), ContainsSubstring("no luck"));
+  net.forward(batches.next().value());
+  CHECK_THROWS_WITH(net.backward(), ContainsSubstring("out of step"));
 }
 
 TEST_CASE("a loader with one thread never has two calls of its reader overlap", "[parallel][fit]") {
