@@ -46,6 +46,10 @@ void relate_matmul(const Rule& r, Transposes transposes, bool has_bias) {
   r.output(t, {batch, m, n});
 }
 
+double product_flops(const Shape& output, int64_t depth) {
+  return 2.0 * static_cast<double>(output.elements()) * static_cast<double>(depth);
+}
+
 Symbol matmul(const Symbol& a, const Symbol& b, Transposes transposes, const Symbol& bias) {
   return bias.defined() ? make(Matmul{transposes, true}, {a, b, bias}) : make(Matmul{transposes}, {a, b});
 }

@@ -1,4 +1,5 @@
 #include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/shape.hpp"
 
 namespace symgraph::core {
 namespace {
@@ -53,6 +54,13 @@ struct Uniform : Source {
 Symbol full(const Shape& shape, double value, DType dtype) { return make(Full{{shape, dtype}, value}, {}); }
 
 Symbol positions(const Shape& shape) { return make(Positions{{shape}}, {}); }
+
+Symbol constants(const std::vector<double>& values, DType dtype) {
+  std::vector<Symbol> entries;
+  entries.reserve(values.size());
+  for (const double value : values) entries.push_back(full({1}, value, dtype));
+  return concat(entries, 0);
+}
 
 Symbol uniform(const Expansion& e, const Shape& shape, DType dtype, int64_t draw) {
   return make(Uniform{{shape, dtype == DType::float64 ? dtype : DType::float32}, e.random_stream(), draw}, {});

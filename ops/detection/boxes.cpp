@@ -12,12 +12,6 @@ void require_entries(std::string_view attribute, size_t entries, size_t expected
   require(entries == expected, "{} must have {} entries, not {}", attribute, expected, entries);
 }
 
-Symbol constants(const std::vector<double>& values, DType dtype) {
-  std::vector<Symbol> entries;
-  for (const double value : values) entries.push_back(core::full({1}, value, dtype));
-  return concat(entries, 0);
-}
-
 Symbol keep_or(const Symbol& condition, const Symbol& x, double otherwise) {
   return core::select(condition, x, core::full({}, otherwise, x.dtype()));
 }

@@ -23,8 +23,6 @@ struct NoGradient {
 Field& format_field(Fields& f, std::string_view name, BoxFormat& format, std::string_view doc);
 void require_entries(std::string_view attribute, size_t entries, size_t expected);
 
-/// A vector of numbers that are known at bind.
-Symbol constants(const std::vector<double>& values, DType dtype);
 /// `x` where the condition is not zero, and elsewhere a number.
 Symbol keep_or(const Symbol& condition, const Symbol& x, double otherwise);
 /// With a new axis of extent 1, which counts from the end of the result if it is negative.

@@ -11,6 +11,7 @@ namespace {
 
 using namespace detection;
 using core::as;
+using core::constants;
 using core::positions;
 using core::reshape_to;
 using core::widen;

@@ -1,6 +1,7 @@
 // MXNet's ordering operators, whose indices are floats by default.
 
 #include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/relations.hpp"
 #include "symgraph/ops/indexing.hpp"
 #include "symgraph/ops/indexing/axes.hpp"
 
@@ -10,30 +11,6 @@ namespace {
 using core::as;
 using core::reshape_to;
 using Axis = std::optional<int64_t>;
-
-/// Up to here a dtype holds every whole number.
-int64_t largest_exact_index(DType dtype) {
-  switch (dtype) {
-    case DType::boolean: return 1;
-    case DType::int8: return INT8_MAX;
-    case DType::uint8: return UINT8_MAX;
-    case DType::int32: return INT32_MAX;
-    case DType::bfloat16: return 1 << 8;
-    case DType::float16: return 1 << 11;
-    case DType::float32: return 1 << 24;
-    case DType::float64: return int64_t{1} << 53;
-    default: return INT64_MAX;
-  }
-}
-
-void require_exact_indices(const Rule& r, Type type, Dim extent) {
-  r.when_known(type, [extent](const Rule& r, DType dtype) {
-    r.when_known({extent}, [dtype](const Rule&, const Shape& known) {
-      require(known[0] - 1 <= largest_exact_index(dtype), "{} cannot hold every index of {} entries exactly", dtype,
-              known[0]);
-    });
-  });
-}
 
 /// Cuts a shape at the axis that is ordered. Without one, all the elements make one axis.
 Rule::Around around_axis(const Rule& r, Dims data, Axis axis) {
@@ -90,7 +67,7 @@ struct Argsort : Ordering {
     r.input("data", r.type(any_dtype), data);
     const auto [before, extent, after] = around_axis(r, data, axis);
     r.output(r.type(dtype), {before, extent, after});
-    require_exact_indices(r, r.type(dtype), extent);
+    core::require_exact_indices(r, r.type(dtype), extent);
   }
   Symbol expand(const Expansion& e) const {
     const Keys keys(e.input(), axis);
@@ -127,7 +104,7 @@ struct TopkOp : TopKAlong {
     if (ret_typ == Returned::value || both) r.output(t, chosen, both ? "output0" : "output");
     if (ret_typ == Returned::indices || both) {
       r.output(r.type(dtype), chosen, both ? "output1" : "output");
-      require_exact_indices(r, r.type(dtype), extent);
+      core::require_exact_indices(r, r.type(dtype), extent);
     }
   }
   std::vector<Symbol> expand(const Expansion& e) const {
@@ -170,7 +147,7 @@ struct ArgExtremeOp : ArgExtreme {
     } else {
       r.same_shape(output, numpy ? r.join({before, after}) : at_least_vector(r, {before, after}));
     }
-    require_exact_indices(r, index, extent);
+    core::require_exact_indices(r, index, extent);
     r.when_known({extent},
                  [](const Rule&, const Shape& known) { require(known[0] > 0, "an empty axis has no extreme"); });
   }

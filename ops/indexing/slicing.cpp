@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/core.hpp"
 #include "symgraph/ops/indexing.hpp"
-#include "symgraph/ops/indexing/axes.hpp"
 #include "symgraph/ops/shape.hpp"
 
 namespace symgraph {

@@ -46,7 +46,7 @@ struct GemmOp : Gemm {
   }
   double flops(const std::vector<Shape>& inputs, const Shape& output) const {
     const int64_t depth = transpose_a ? inputs[0][normalize_axis(axis, output.size())] : inputs[0].back();
-    return 2.0 * static_cast<double>(output.elements()) * static_cast<double>(depth);
+    return core::product_flops(output, depth);
   }
 };
 

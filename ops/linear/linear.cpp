@@ -2,15 +2,13 @@
 
 #include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/indexing/axes.hpp"
 
 namespace symgraph {
 namespace {
 
+using core::product_flops;
 using core::reshape_to;
-
-double product_flops(const Shape& output, int64_t depth) {
-  return 2.0 * static_cast<double>(output.elements()) * static_cast<double>(depth);
-}
 
 /// The axes before `cut` as the rows, and the others as the columns.
 Symbol as_matrix(const Symbol& x, int cut) {
@@ -68,14 +66,10 @@ struct DotOp : Product {
     const Type t = r.type(floating);
     const Dims left = r.dims();
     const Dims right = r.dims();
-    const Dims output = r.dims();
     const Dim k = r.dim("the contracted axis");
     r.input("lhs", t, transpose_a ? Pattern{k, left} : Pattern{left, k});
     r.input("rhs", t, transpose_b ? Pattern{right, k} : Pattern{k, right});
-    r.output(t, output);
-    r.when_ranked(r.join({left, right}), [output](const Rule& r, const std::vector<Dim>& axes) {
-      r.same_shape(output, axes.empty() ? Pattern{1} : Pattern(axes));
-    });
+    r.output(t, at_least_vector(r, {left, right}));
   }
   Symbol expand(const Expansion& e) const {
     const Symbol lhs = as_matrix(e.input(0), transpose_a ? 1 : e.input(0).rank() - 1);

@@ -11,9 +11,7 @@ struct ConvolutionOp : Convolution {
   core::DataLayout layout;
 
   void fields(Fields& f) {
-    f("kernel", kernel, "The window's size.").required().between(1, core::largest_window);
-    f("stride", stride, "The distance between windows; empty means 1.").between(1, core::largest_window);
-    f("dilate", dilate, "The distance between a window's elements; empty means 1.").between(1, core::largest_window);
+    core::kernel_fields(f, kernel, stride, dilate);
     f("pad", pad, "Zeros on both sides of each axis; empty means 0.").between(0, core::largest_window);
     f("num_filter", num_filter, "The output's channels.").required().at_least(1);
     f("num_group", num_group, "How many groups the channels are split into.").at_least(1);
@@ -29,12 +27,8 @@ struct ConvolutionOp : Convolution {
     const Dim group_channels = r.dim("channels");
     const std::vector<Dim> inputs = r.dims(kernel.size());
     std::vector<Dim> taps;
-    std::vector<Dim> outputs;
-    for (size_t axis = 0; axis < kernel.size(); ++axis) {
-      taps.push_back(r.dim("kernel", kernel[axis]));
-      outputs.push_back(
-          r.windows(inputs[axis] + 2 * window.pad_begin[axis], core::span(window, axis), window.stride[axis]));
-    }
+    for (const int64_t extent : kernel) taps.push_back(r.dim("kernel", extent));
+    const std::vector<Dim> outputs = core::count_windows(r, inputs, window);
     r.input("data", t, layout.shape(batch, group_channels * num_group, r.join(inputs)));
     r.parameter("weight", t, layout.shape(filters, group_channels, r.join(taps)));
     if (!no_bias) r.parameter("bias", t, {filters});

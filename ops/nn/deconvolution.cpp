@@ -15,9 +15,7 @@ struct DeconvolutionOp : Deconvolution {
   core::DataLayout layout;
 
   void fields(Fields& f) {
-    f("kernel", kernel, "The window's size.").required().between(1, core::largest_window);
-    f("stride", stride, "The distance between windows; empty means 1.").between(1, core::largest_window);
-    f("dilate", dilate, "The distance between a window's elements; empty means 1.").between(1, core::largest_window);
+    core::kernel_fields(f, kernel, stride, dilate);
     f("pad", pad, "What is cut from both ends of each axis; empty means 0.").between(0, core::largest_window);
     f("adj", adj, "What is added to the end of each axis; less than the stride.").between(0, core::largest_window);
     f("target_shape", target_shape, "Unless empty or zeros, the output's extents, which then decide pad and adj.")

@@ -55,16 +55,14 @@ struct PoolingOp : Pooling {
   }
 
   void relate_windows(const Rule& r, Dims input, Dims output) const {
-    const Window window = declared_window();
+    Window window = declared_window();
     require(window.kernel.elements() > 0 && window.stride.elements() > 0, "kernel and stride must be at least 1");
     const bool same = pooling_convention == PoolingConvention::same;
     require(!same || window.pad_begin == Shape(kernel.size(), 0), "the convention `same` takes no pad");
+    if (same) window.kernel = Shape(kernel.size(), 1);  // Every window that begins in the data counts.
     const std::vector<Dim> extents = r.dims(kernel.size());
-    std::vector<Dim> counts;
-    for (size_t axis = 0; axis < kernel.size(); ++axis) {
-      counts.push_back(r.windows(extents[axis] + 2 * window.pad_begin[axis], same ? 1 : kernel[axis],
-                                 window.stride[axis], pooling_convention == PoolingConvention::full));
-    }
+    const std::vector<Dim> counts =
+        core::count_windows(r, extents, window, pooling_convention == PoolingConvention::full);
     r.same_shape(input, extents);
     r.same_shape(output, counts);
   }

@@ -4,6 +4,7 @@
 #include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
 #include "symgraph/ops/core/relations.hpp"
+#include "symgraph/ops/indexing/axes.hpp"
 #include "symgraph/ops/nn.hpp"
 
 namespace symgraph {
@@ -83,12 +84,8 @@ struct SoftmaxOp : Softmax {
   }
   static void relate_length(const Rule& r, Dims other_axes) {
     const Type t = r.type(numeric);
-    const Dims length = r.dims();
-    r.input("length", t, length);
+    r.input("length", t, at_least_vector(r, other_axes));
     r.prefer(t, r.type(DType::int32));
-    r.when_ranked(other_axes, [length](const Rule& r, const std::vector<Dim>& axes) {
-      r.same_shape(length, axes.empty() ? Pattern{1} : Pattern(axes));
-    });
   }
   Symbol expand(const Expansion& e) const {
     const DType result = e.output_type().dtype;

@@ -90,6 +90,23 @@ Window make_window(const Shape& kernel, const Shape& stride, const Shape& dilate
           complete(pad, "pad", 0)};
 }
 
+std::vector<Dim> count_windows(const Rule& r, const std::vector<Dim>& extents, const Window& window, bool round_up) {
+  std::vector<Dim> counts;
+  counts.reserve(extents.size());
+  for (size_t axis = 0; axis < extents.size(); ++axis) {
+    const Dim padded = extents[axis] + (window.pad_begin[axis] + window.pad_end[axis]);
+    counts.push_back(r.windows(padded, span(window, axis), window.stride[axis], round_up));
+  }
+  return counts;
+}
+
+void kernel_fields(Fields& f, std::vector<int64_t>& kernel, std::vector<int64_t>& stride,
+                   std::vector<int64_t>& dilate) {
+  f("kernel", kernel, "The window's size.").required().between(1, largest_window);
+  f("stride", stride, "The distance between windows; empty means 1.").between(1, largest_window);
+  f("dilate", dilate, "The distance between a window's elements; empty means 1.").between(1, largest_window);
+}
+
 void window_fields(Fields& f, Window& window) {
   f("kernel", window.kernel, "The window's size.");
   f("stride", window.stride, "The distance between windows.");

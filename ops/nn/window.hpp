@@ -38,6 +38,13 @@ Window make_window(const Shape& kernel, const Shape& stride, const Shape& dilate
 /// The kernel's extent along an axis, gaps included.
 inline int64_t span(const Window& window, size_t axis) { return window.dilate[axis] * (window.kernel[axis] - 1) + 1; }
 
+/// How many windows fit along each of these axes, padding included; rounded up if the last may stick out.
+std::vector<Dim> count_windows(const Rule& r, const std::vector<Dim>& extents, const Window& window,
+                               bool round_up = false);
+
+/// The attributes that MXNet's convolutions begin with.
+void kernel_fields(Fields& f, std::vector<int64_t>& kernel, std::vector<int64_t>& stride, std::vector<int64_t>& dilate);
+/// Those of an internal operator, whose window is complete.
 void window_fields(Fields& f, Window& window);
 
 /// The windows of (N, C, ...) side by side, as (N, C, kernel elements, windows). Padding reads as `fill`.

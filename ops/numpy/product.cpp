@@ -36,7 +36,7 @@ struct Product {
 
   static double flops(const std::vector<Shape>& inputs, const Shape& output) {
     const bool scales = inputs[0].empty() || inputs[1].empty();
-    return scales ? 0 : 2.0 * static_cast<double>(output.elements()) * static_cast<double>(inputs[0].back());
+    return scales ? 0 : core::product_flops(output, inputs[0].back());
   }
 };
 

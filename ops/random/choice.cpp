@@ -2,6 +2,8 @@
 
 #include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/core/relations.hpp"
+#include "symgraph/ops/indexing/axes.hpp"
 #include "symgraph/ops/random.hpp"
 #include "symgraph/ops/reduce.hpp"
 #include "symgraph/ops/shape/open_shape.hpp"
@@ -27,6 +29,10 @@ struct RandomInteger {
   void relate(const Rule& r) const {
     r.output(r.type(dtype), open_shape(r, shape));
     require(low < high, "there is no integer from {} to below {}", low, high);
+    const int64_t most = core::largest_exact_integer(dtype);
+    const bool is_unsigned = dtype == DType::uint8 || dtype == DType::boolean;
+    const int64_t least = is_unsigned ? 0 : -most - (is_floating(dtype) ? 0 : 1);
+    require(low >= least && high - 1 <= most, "{} cannot hold every integer from {} to below {}", dtype, low, high);
   }
   Symbol expand(const Expansion& e) const {
     const Symbol fraction = core::uniform(e, e.output_type().shape, DType::float64);
@@ -48,13 +54,12 @@ struct MultinomialOp : Multinomial {
   void relate(const Rule& r) const {
     const Type t = r.type(floating);
     const Dims batch = r.dims();
-    const Dims output = r.dims();
-    r.input("data", t, {batch, r.dim("classes")});
+    const Dim classes = r.dim("classes");
+    r.input("data", t, {batch, classes});
+    const Dims output = at_least_vector(r, {batch, r.join(shape)});
     r.output(r.type(dtype), output);
     if (get_prob) r.output(t, output, "log_probability");
-    r.when_ranked(r.join({batch, r.join(shape)}), [output](const Rule& r, const std::vector<Dim>& axes) {
-      r.same_shape(output, axes.empty() ? Pattern{1} : Pattern(axes));
-    });
+    core::require_exact_indices(r, r.type(dtype), classes);
   }
   std::vector<Symbol> expand(const Expansion& e) const {
     const Shape& given = e.input().shape();

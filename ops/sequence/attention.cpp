@@ -64,7 +64,7 @@ struct Scores : Interleaved {
   }
   double flops(const std::vector<Shape>& inputs, const Shape& output) const {
     const int64_t width = inputs[0][2] / heads / (self ? 3 : 1);
-    return 2.0 * static_cast<double>(output.elements()) * static_cast<double>(width);
+    return core::product_flops(output, width);
   }
 };
 
@@ -90,7 +90,7 @@ struct WeightedValues : Interleaved {
     return reshape_to(move_axis(weighted, 1, 0), e.output_type().shape);
   }
   static double flops(const std::vector<Shape>& inputs, const Shape& output) {
-    return 2.0 * static_cast<double>(output.elements()) * static_cast<double>(inputs[0][0]);
+    return core::product_flops(output, inputs[0][0]);
   }
 };
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/relations.hpp"
 #include "symgraph/ops/reduce/reduced_axes.hpp"
 #include "symgraph/ops/shape.hpp"
 
@@ -91,11 +92,7 @@ struct SwapAxis {
   }
 
   void relate(const Rule& r) const {
-    const Type t = r.type(any_dtype);
-    const Dims data = r.dims();
-    const Dims output = r.dims();
-    r.input("data", t, data);
-    r.output(t, output);
+    const auto [data, output] = core::relate_same_dtype(r);
     r.same(r.rank(data), r.rank(output));
     r.when_ranked(data,
                   [this, output](const Rule& r, const std::vector<Dim>& axes) { r.same_shape(output, swapped(axes)); });

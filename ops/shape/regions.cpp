@@ -90,11 +90,7 @@ struct MirrorPadOp : MirrorPad {
   }
 
   void relate(const Rule& r) const {
-    const Type t = r.type(any_dtype);
-    const Dims data = r.dims();
-    const Dims output = r.dims();
-    r.input("data", t, data);
-    r.output(t, output);
+    const auto [data, output] = core::relate_same_dtype(r);
     r.same(r.rank(data), r.rank(output));
     r.when_ranked(data, [this, output](const Rule& r, std::vector<Dim> axes) {
       require(!axes.empty() || paddings.entries.empty(), "a scalar has no axes to pad");

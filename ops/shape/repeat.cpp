@@ -8,15 +8,6 @@
 namespace symgraph {
 namespace {
 
-/// States an input and an output of its dtype, and returns their shapes.
-std::pair<Dims, Dims> relate_ports(const Rule& r) {
-  const Type t = r.type(any_dtype);
-  const std::pair shapes(r.dims(), r.dims());
-  r.input("data", t, shapes.first);
-  r.output(t, shapes.second);
-  return shapes;
-}
-
 struct Tile {
   static constexpr std::string_view name = "tile", doc = "Copies of the whole tensor, side by side.";
   std::vector<int64_t> reps;
@@ -35,7 +26,7 @@ struct Tile {
   }
 
   void relate(const Rule& r) const {
-    const auto [data, output] = relate_ports(r);
+    const auto [data, output] = core::relate_same_dtype(r);
     r.when_ranked(output, [this, data](const Rule& r, const std::vector<Dim>& axes) {
       if (axes.size() > reps.size()) r.same(r.rank(data), std::ssize(axes));
     });
@@ -72,7 +63,7 @@ struct RepeatOp : Repeat {
     f("axis", axis, "The axis; with None the data is flattened.");
   }
   void relate(const Rule& r) const {
-    const auto [data, output] = relate_ports(r);
+    const auto [data, output] = core::relate_same_dtype(r);
     if (axis) {
       const auto [before, entries, after] = r.around(data, *axis);
       r.same_shape(output, {before, entries * repeats, after});
@@ -100,7 +91,7 @@ struct BroadcastTo : Broadcasting {
 
   void fields(Fields& f) { f("shape", shape, "The output's shape; 0 or -1 keeps the data's extent.").at_least(-1); }
   void relate(const Rule& r) const {
-    const auto [data, output] = relate_ports(r);
+    const auto [data, output] = core::relate_same_dtype(r);
     std::vector<Dim> axes = r.dims(shape.size());
     r.same_shape(data, axes);
     for (size_t i = 0; i < axes.size(); ++i) {
@@ -119,7 +110,7 @@ struct NumpyBroadcastTo : Broadcasting {
 
   void fields(Fields& f) { f("shape", shape, "The output's shape; -2 keeps the data's extent.").at_least(keep); }
   void relate(const Rule& r) const {
-    const auto [data, output] = relate_ports(r);
+    const auto [data, output] = core::relate_same_dtype(r);
     std::vector<Dim> axes;
     for (int64_t i = 0; i < std::ssize(shape); ++i) {
       require(shape[i] != -1, "-1 is not an extent");
@@ -150,7 +141,7 @@ struct BroadcastAxis : Broadcasting {
     f("size", size, "Their new extents.").at_least(0);
   }
   void relate(const Rule& r) const {
-    const auto [data, output] = relate_ports(r);
+    const auto [data, output] = core::relate_same_dtype(r);
     require(axis.size() == size.size(), "axis has {} entries, but size has {}", axis.size(), size.size());
     std::vector<Dim> extents;
     for (size_t i = 0; i < axis.size(); ++i) {

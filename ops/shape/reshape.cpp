@@ -2,6 +2,7 @@
 
 #include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/core/relations.hpp"
 #include "symgraph/ops/shape.hpp"
 
 namespace symgraph {
@@ -108,11 +109,7 @@ class CodeReader {
 };
 
 void relate_codes(const Rule& r, std::vector<int64_t> codes, bool from_the_right) {
-  const Type t = r.type(any_dtype);
-  const Dims data = r.dims();
-  const Dims output = r.dims();
-  r.input("data", t, data);
-  r.output(t, output);
+  const auto [data, output] = core::relate_same_dtype(r);
   r.when_ranked(data, [=, codes = std::move(codes)](const Rule& r, std::vector<Dim> axes) {
     const auto in_order = [&](auto list) {
       if (from_the_right) std::ranges::reverse(list);
@@ -183,11 +180,7 @@ struct FedReshape {
 
   void fields(Fields& f) { f("shape", shape, "Extents and codes.").at_least(split_one); }
   void relate(const Rule& r) const {
-    const Type t = r.type(any_dtype);
-    const Dims data = r.dims();
-    const Dims output = r.dims();
-    r.input("data", t, data);
-    r.output(t, output);
+    const auto [data, output] = core::relate_same_dtype(r);
     if (shape.fed) return;
     r.when_ranked(data, [this, output](const Rule& r, const std::vector<Dim>& axes) {
       r.same_shape(output, CodeReader(r, axes).read(shape.values()));

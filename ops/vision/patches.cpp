@@ -22,14 +22,12 @@ struct Columns {
   Shape pad;
 
   void fields(Fields& f) {
-    const auto list = [&](std::string_view name, Shape& member, std::string_view doc, double least) -> Field& {
-      return f(name, member, doc).between(least, core::largest_window);
-    };
-    if (folds) list("output_size", output_size, "The output's extents after the channels.", 0).required();
-    list("kernel", kernel, "The window's size.", 1).required();
-    list("stride", stride, "The distance between windows; empty means 1.", 1);
-    list("dilate", dilate, "The distance between a window's elements; empty means 1.", 1);
-    list("pad", pad, "Zeros on both sides of each axis; empty means 0.", 0);
+    if (folds)
+      f("output_size", output_size, "The output's extents after the channels.")
+          .required()
+          .between(0, core::largest_window);
+    core::kernel_fields(f, kernel, stride, dilate);
+    f("pad", pad, "Zeros on both sides of each axis; empty means 0.").between(0, core::largest_window);
   }
   Window window() const { return core::make_window(kernel, stride, dilate, pad); }
   void relate(const Rule& r) const {
@@ -38,9 +36,7 @@ struct Columns {
     const Dim batch = r.dim("batch");
     const Dim channels = r.dim("channels");
     const std::vector<Dim> extents = r.dims(kernel.size());
-    std::vector<Dim> windows;
-    for (size_t axis = 0; axis < kernel.size(); ++axis)
-      windows.push_back(r.windows(extents[axis] + 2 * w.pad_begin[axis], core::span(w, axis), w.stride[axis]));
+    const std::vector<Dim> windows = core::count_windows(r, extents, w);
     const Pattern image{batch, channels, r.join(extents)};
     const Pattern columns{batch, channels * kernel.elements(), r.product(windows)};
     r.input("data", t, folds ? columns : image);

@@ -2,7 +2,6 @@
 
 #include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/image.hpp"
-#include "symgraph/ops/shape.hpp"
 #include "symgraph/ops/vision/taps.hpp"
 
 namespace symgraph {
@@ -74,10 +73,7 @@ struct Normalize {
 
   static Operand by_channel(const std::vector<double>& values, double otherwise, DType dtype) {
     if (values.size() <= 1) return values.empty() ? otherwise : values[0];
-    std::vector<Symbol> planes;
-    planes.reserve(values.size());
-    for (const double value : values) planes.push_back(core::full({1, 1, 1}, value, dtype));
-    return concat(planes, 0);
+    return core::along_axis(core::constants(values, dtype), 0, 3);
   }
   Symbol expand(const Expansion& e) const {
     const Symbol x = core::widen(e.input());

@@ -180,9 +180,7 @@ struct DeformableConvolutionOp : DeformableConvolution {
   int64_t im2col_step = 64;
 
   void fields(Fields& f) {
-    f("kernel", kernel, "The window's size.").required().between(1, core::largest_window);
-    f("stride", stride, "The distance between windows; empty means 1.").between(1, core::largest_window);
-    f("dilate", dilate, "The distance between a window's elements; empty means 1.").between(1, core::largest_window);
+    core::kernel_fields(f, kernel, stride, dilate);
     f("pad", pad, "Padding on both sides of each axis; empty means 0.").between(0, core::largest_window);
     f("num_filter", num_filter, "The output's channels.").required().at_least(1);
     f("num_group", num_group, "How many groups the channels are split into.").at_least(1);
@@ -206,8 +204,7 @@ struct DeformableConvolutionOp : DeformableConvolution {
     const Dim channels = group_channels * num_group;
     r.same(channels, r.dim() * num_deformable_group);
     const std::vector<Dim> from = r.dims(2);
-    const auto windows = [&](int i) { return r.windows(from[i] + 2 * w.pad_begin[i], core::span(w, i), w.stride[i]); };
-    const Dims to = r.join({windows(0), windows(1)});
+    const Dims to = r.join(core::count_windows(r, from, w));
     const Dim elements = Dim(num_deformable_group) * kernel[0] * kernel[1];
     r.input("data", t, {batch, channels, from[0], from[1]});
     r.input("offset", t, {batch, elements * 2, to});
