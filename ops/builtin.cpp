@@ -57,6 +57,7 @@ void add_builtin_ops(Registry& ops) {
 
   ops.begin_family("Indexing");
   add_lookup_ops(ops);
+  add_coordinate_ops(ops);
   add_slicing_ops(ops);
   add_ordering_ops(ops);
 

@@ -1,5 +1,6 @@
 // Losses that have a value for each sample or element.
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -9,14 +10,84 @@
 #include "symgraph/ops/losses.hpp"
 #include "symgraph/ops/math.hpp"
 #include "symgraph/ops/nn.hpp"
-#include "symgraph/ops/nn/mean_loss.hpp"
 
 namespace symgraph {
 namespace {
 
 using core::as;
+using core::label_type;
+using core::reshape_to;
 using core::sum_over;
 using core::widen;
+
+/// The operator's output: the mean of the losses where `counts`, of the same shape, is not 0.
+Symbol mean_of_counted(const Expansion& e, const Symbol& losses, const Symbol& counts) {
+  const AxisOrder all = row_major(losses.rank());
+  const Symbol count = maximum(sum_over(as(losses.dtype(), counts), all), 1);
+  return as(e.output_type().dtype, reshape_to(sum_over(core::masked(counts, losses), all) / count, {1}));
+}
+
+void relate_class_loss(const Rule& r, Dims samples) {
+  const Type t = r.type(floating);
+  r.input("data", t, {samples, r.dim("classes")});
+  r.label("label", label_type(r, t), samples);
+  r.output(t, {1});
+}
+
+/// log(softmax(logits)), in the compute type, with a row for each sample.
+Symbol log_probabilities(const Expansion& e) {
+  return log_softmax(
+      reshape_to(widen(e.input("data")), {e.input("label").shape().elements(), e.input("data").shape().back()}));
+}
+
+/// Each row's entry at its label, as a column.
+Symbol at_labels(const Symbol& logs, const Symbol& labels) {
+  const int64_t classes = logs.shape()[1];
+  const Symbol label = reshape_to(core::checked_index(labels, classes, "a label"), {logs.shape()[0], 1});
+  return sum_over(core::masked(equal(label, core::positions({classes})), logs), {1});
+}
+
+struct CrossEntropyOp : ClassLoss {
+  static constexpr std::string_view name = "cross_entropy",
+                                    doc = "The mean of -log(softmax(data)[label]), with classes along the last axis.";
+
+  void fields(Fields& f) {
+    f("ignore_label", ignore_label, "The label of padding, which is left out of the mean.");
+    f("smoothing", smoothing, "The share of the target that is spread evenly over all classes.").between(0, 1);
+  }
+  static void relate(const Rule& r) { relate_class_loss(r, r.dims()); }
+
+  Symbol losses(const Expansion& e, const Symbol& label) const {
+    const Symbol logs = log_probabilities(e);
+    const Symbol likelihoods = at_labels(logs, label);
+    return smoothing == 0 ? -likelihoods : likelihoods * (smoothing - 1) - core::mean_over(logs, {1}) * smoothing;
+  }
+  Symbol expand(const Expansion& e) const {
+    const Symbol& given = e.input("label");
+    if (!ignore_label) {
+      const auto count = static_cast<double>(std::max<int64_t>(given.shape().elements(), 1));
+      return as(e.output_type().dtype, reshape_to(sum_over(losses(e, given), {0}) / count, {1}));
+    }
+    const Symbol label = reshape_to(as(DType::float64, stop_gradient(given)), {given.shape().elements(), 1});
+    const Symbol counts = as(DType::boolean, not_equal(label, static_cast<double>(*ignore_label)));
+    return mean_of_counted(e, losses(e, core::masked(counts, label)), counts);
+  }
+};
+
+struct SoftmaxCrossEntropy {
+  static constexpr std::string_view
+      name = "softmax_cross_entropy",
+      doc =
+          "The sum over a matrix's rows of -log(softmax(data)[label]). The probability is floored at 1e-8 in the "
+          "value, but not in the gradient.";
+
+  static void relate(const Rule& r) { relate_class_loss(r, r.join({r.dim("batch")})); }
+  static Symbol expand(const Expansion& e) {
+    const Symbol logs = at_labels(log_probabilities(e), e.input("label"));
+    const Symbol floored = logs + stop_gradient(relu(std::log(1e-8) - logs));
+    return as(e.output_type().dtype, reshape_to(-sum_over(floored, {0}), {1}));
+  }
+};
 
 struct SparseCrossEntropy {
   static constexpr std::string_view
@@ -34,9 +105,9 @@ struct SparseCrossEntropy {
     const Symbol& logits = e.input("logits");
     Shape column = logits.shape();
     const int64_t classes = std::exchange(column.back(), 1);
-    const Symbol labels = core::reshape_to(core::checked_index(e.input("labels"), classes, "a label"), column);
+    const Symbol labels = reshape_to(core::checked_index(e.input("labels"), classes, "a label"), column);
     const Symbol logs = core::gather(log_softmax(widen(logits)), labels, logits.rank() - 1);
-    return as(logits.dtype(), core::reshape_to(-logs, e.output_type().shape));
+    return as(logits.dtype(), reshape_to(-logs, e.output_type().shape));
   }
 };
 
@@ -79,7 +150,7 @@ struct CosineDistanceOp : CosineDistance {
     const Symbol products = widen(e.input("predictions")) * widen(e.input("labels"));
     const Symbol distances = 1 - sum_over(products, {normalize_axis(axis, products.rank())});
     const Symbol weights = core::broadcast_to(widen(stop_gradient(e.input("weights"))), distances.shape());
-    return as(e.output_type().dtype, core::reshape_to(reduced(weights * distances, weights), e.output_type().shape));
+    return as(e.output_type().dtype, reshape_to(reduced(weights * distances, weights), e.output_type().shape));
   }
 };
 
@@ -149,6 +220,14 @@ struct HuberLossOp : MeanOverElements<HuberLossOp, HuberLoss> {
 
 }  // namespace
 
+Symbol cross_entropy(const Symbol& logits, const Symbol& label, const ClassLoss& attributes, Name name) {
+  return make(CrossEntropyOp{attributes}, {logits, label}, name);
+}
+
+Symbol softmax_cross_entropy(const Symbol& logits, const Symbol& label, Name name) {
+  return make(SoftmaxCrossEntropy{}, {logits, label}, name);
+}
+
 Symbol mean_squared_error(const Symbol& prediction, const Symbol& label, const ElementLoss& attributes, Name name) {
   return make(SquaredErrorOp{{attributes}}, {prediction, label}, name);
 }
@@ -175,6 +254,8 @@ Symbol cosine_distance_loss(const Symbol& predictions, const Symbol& labels, con
 }
 
 void add_sample_loss_ops(Registry& ops) {
+  ops.add<CrossEntropyOp>();
+  ops.add<SoftmaxCrossEntropy>();
   ops.add<SparseCrossEntropy>();
   ops.add<CosineDistanceOp>();
   ops.add<SquaredErrorOp>();

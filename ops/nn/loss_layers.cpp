@@ -1,17 +1,20 @@
+// MXNet's loss layers, which output a prediction and have a loss only in their gradient.
+
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/core/relations.hpp"
 #include "symgraph/ops/loss_layers.hpp"
-#include "symgraph/ops/losses.hpp"
 #include "symgraph/ops/nn.hpp"
-#include "symgraph/ops/nn/mean_loss.hpp"
 
 namespace symgraph {
 namespace {
 
 using core::as;
+using core::label_type;
 using core::reshape_to;
 using core::widen;
 
@@ -98,7 +101,7 @@ struct SoftmaxOutputOp : SoftmaxOutput {
 
     Symbol target = as(p.dtype(), equal(label, core::positions({classes, 1})));
     if (smooth_alpha != 0 && !multi_output) {
-      const double wrong = smooth_alpha / static_cast<double>(classes - 1);
+      const double wrong = smooth_alpha / static_cast<double>(std::max<int64_t>(classes - 1, 1));
       target = target * (1 - smooth_alpha - wrong) + wrong;
     }
     const Symbol difference = use_ignore ? core::masked(counts, p - target) : p - target;
@@ -107,68 +110,6 @@ struct SoftmaxOutputOp : SoftmaxOutput {
     }
     const int64_t divisor = normalization == LossNormalization::batch ? labels.elements() : labels[2];
     return difference * (grad_scale / static_cast<double>(divisor));
-  }
-};
-
-void relate_class_loss(const Rule& r, Dims samples) {
-  const Type t = r.type(floating);
-  r.input("data", t, {samples, r.dim("classes")});
-  r.label("label", label_type(r, t), samples);
-  r.output(t, {1});
-}
-
-/// log(softmax(logits)), in the compute type, with a row for each sample.
-Symbol log_probabilities(const Expansion& e) {
-  return log_softmax(
-      reshape_to(widen(e.input("data")), {e.input("label").shape().elements(), e.input("data").shape().back()}));
-}
-
-/// Each row's entry at its label, as a column.
-Symbol at_labels(const Symbol& logs, const Symbol& labels) {
-  const int64_t classes = logs.shape()[1];
-  const Symbol label = reshape_to(core::checked_index(labels, classes, "a label"), {logs.shape()[0], 1});
-  return core::sum_over(core::masked(equal(label, core::positions({classes})), logs), {1});
-}
-
-struct CrossEntropyOp : ClassLoss {
-  static constexpr std::string_view name = "cross_entropy",
-                                    doc = "The mean of -log(softmax(data)[label]), with classes along the last axis.";
-
-  void fields(Fields& f) {
-    f("ignore_label", ignore_label, "The label of padding, which is left out of the mean.");
-    f("smoothing", smoothing, "The share of the target that is spread evenly over all classes.").between(0, 1);
-  }
-  static void relate(const Rule& r) { relate_class_loss(r, r.dims()); }
-
-  Symbol losses(const Expansion& e, const Symbol& label) const {
-    const Symbol logs = log_probabilities(e);
-    const Symbol likelihoods = at_labels(logs, label);
-    return smoothing == 0 ? -likelihoods : likelihoods * (smoothing - 1) - core::mean_over(logs, {1}) * smoothing;
-  }
-  Symbol expand(const Expansion& e) const {
-    const Symbol& given = e.input("label");
-    if (!ignore_label) {
-      const auto count = static_cast<double>(std::max<int64_t>(given.shape().elements(), 1));
-      return as(e.output_type().dtype, reshape_to(core::sum_over(losses(e, given), {0}) / count, {1}));
-    }
-    const Symbol label = reshape_to(as(DType::float64, stop_gradient(given)), {given.shape().elements(), 1});
-    const Symbol counts = as(DType::boolean, not_equal(label, static_cast<double>(*ignore_label)));
-    return mean_of_counted(e, losses(e, core::masked(counts, label)), counts);
-  }
-};
-
-struct SoftmaxCrossEntropy {
-  static constexpr std::string_view
-      name = "softmax_cross_entropy",
-      doc =
-          "The sum over a matrix's rows of -log(softmax(data)[label]). The probability is floored at 1e-8 in the "
-          "value, but not in the gradient.";
-
-  static void relate(const Rule& r) { relate_class_loss(r, r.join({r.dim("batch")})); }
-  static Symbol expand(const Expansion& e) {
-    const Symbol logs = at_labels(log_probabilities(e), e.input("label"));
-    const Symbol floored = logs + stop_gradient(relu(std::log(1e-8) - logs));
-    return as(e.output_type().dtype, reshape_to(-core::sum_over(floored, {0}), {1}));
   }
 };
 
@@ -304,14 +245,6 @@ Symbol softmax_output(const Inputs& inputs, const SoftmaxOutput& attributes, Nam
   return make(SoftmaxOutputOp{attributes}, inputs, name);
 }
 
-Symbol cross_entropy(const Symbol& logits, const Symbol& label, const ClassLoss& attributes, Name name) {
-  return make(CrossEntropyOp{attributes}, {logits, label}, name);
-}
-
-Symbol softmax_cross_entropy(const Symbol& logits, const Symbol& label, Name name) {
-  return make(SoftmaxCrossEntropy{}, {logits, label}, name);
-}
-
 Symbol linear_regression_output(const Inputs& inputs, const RegressionOutput& attributes, Name name) {
   return make(LinearRegressionOutput{{attributes}}, inputs, name);
 }
@@ -330,8 +263,6 @@ Symbol svm_output(const Inputs& inputs, const SVMOutput& attributes, Name name) 
 
 void add_loss_ops(Registry& ops) {
   ops.add<SoftmaxOutputOp>({"Softmax"});
-  ops.add<CrossEntropyOp>();
-  ops.add<SoftmaxCrossEntropy>();
   ops.add<LinearRegressionOutput>();
   ops.add<LogisticRegressionOutput>();
   ops.add<MAERegressionOutput>();
