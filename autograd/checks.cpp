@@ -1,7 +1,5 @@
 #include "symgraph/autograd/checks.hpp"
 
-#include <algorithm>
-
 #include "symgraph/autograd/differentiate.hpp"
 #include "symgraph/engine/functor.hpp"
 #include "symgraph/graph/traversal.hpp"

@@ -1,6 +1,5 @@
 #include "symgraph/engine/cpu/formula_kernel.hpp"
 
-#include <cstring>
 #include <memory>
 
 #include "symgraph/engine/cpu/native_code.hpp"
@@ -129,13 +128,13 @@ class FormulaKernel {
   void reduce(const Worker& worker, int64_t task, std::byte* totals) const {
     const int64_t per_group = tiling_.tiles_per_reduction();
     const int64_t group_start = task / parts_ * per_group;
-    const int64_t end = group_start + (task % parts_ + 1) * per_group / parts_;
+    const auto [begin, end] = Range{group_start, group_start + per_group}.share(task % parts_, parts_);
     const Tile full = code_->running_tile();
     for (size_t i = 0; i < reducers_.size(); ++i) {
       fill_elements(totals + i * register_bytes, reducers_[i].total_dtype, reducers_[i].identity,
                     kept(full).elements());
     }
-    for (int64_t first = group_start + task % parts_ * per_group / parts_; first < end; first += tiles_per_fold_) {
+    for (int64_t first = begin; first < end; first += tiles_per_fold_) {
       for (size_t i = 0; i < reducers_.size(); ++i) {
         fill_elements(worker.running(i), reducers_[i].dtype, reducers_[i].identity, full.elements());
       }

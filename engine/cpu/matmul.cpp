@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "symgraph/engine/cpu/cpu_backend.hpp"
 #include "symgraph/engine/cpu/onednn.hpp"
 #include "symgraph/engine/cpu/own_products.hpp"

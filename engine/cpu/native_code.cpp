@@ -1,6 +1,5 @@
 #include "symgraph/engine/cpu/native_code.hpp"
 
-#include <algorithm>
 #include <new>
 #include <span>
 #include <utility>

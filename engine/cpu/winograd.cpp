@@ -40,7 +40,7 @@ struct Tiles {
   }
 
   int workers(int threads) const {
-    return threads_for(static_cast<double>(count * points * channels * filters) / 8, threads);
+    return threads_for(static_cast<double>(count * points) * static_cast<double>(channels * filters) / 8, threads);
   }
 
   /// The filters in a panel; the last may not be full.
@@ -116,15 +116,15 @@ class Forward {
     const PanelKernel& kernel = panel_kernel();
     const WinogradTransforms& transforms = winograd_transforms();
     float* products = transformed + points * data_stride_;
-    const int64_t first = task / shares_ * tiles_.count / blocks_;
-    const int64_t rows = (task / shares_ + 1) * tiles_.count / blocks_ - first;
+    const Range block = Range{0, tiles_.count}.share(task / shares_, blocks_);
+    const Range panels = Range{0, tiles_.panels}.share(task % shares_, shares_);
+    const int64_t rows = block.size();
     for (int64_t row = 0; row < rows; ++row) {
-      transforms.from_data(tiles_.data_patch(floats(call, 0), first + row),
+      transforms.from_data(tiles_.data_patch(floats(call, 0), block.begin + row),
                            {transformed + row * row_stride_, data_stride_}, tiles_.channels);
     }
     const int64_t per_point = tiles_.channels * kernel.width;
-    for (int64_t panel = task % shares_ * tiles_.panels / shares_;
-         panel < (task % shares_ + 1) * tiles_.panels / shares_; ++panel) {
+    for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
       for (int64_t point = 0; point < points; ++point) {
         const float* weights = floats(call, 1) + (panel * points + point) * per_point;
         const Outlet sums{products + point * product_stride_, kernel.width};
@@ -139,7 +139,7 @@ class Forward {
       }
       for (int64_t row = 0; row < rows; ++row) {
         transforms.to_output({products + row * kernel.width, product_stride_}, outlet,
-                             tiles_.output_tile(first + row, panel * kernel.width), tiles_.panel_filters(panel));
+                             tiles_.output_tile(block.begin + row, panel * kernel.width), tiles_.panel_filters(panel));
       }
     }
   }
@@ -180,13 +180,13 @@ class WeightGradient {
     float* gradient = data + points * data_stride_;
     float* sums = gradient + points * gradient_stride_;
     for (int64_t chunk = 0; chunk < chunks_; ++chunk) {
-      const int64_t first = chunk * tiles_.count / chunks_;
-      const int64_t depth = (chunk + 1) * tiles_.count / chunks_ - first;
+      const Range block = Range{0, tiles_.count}.share(chunk, chunks_);
+      const int64_t depth = block.size();
       parallel_ranges(workers_, depth, [&](int /*worker*/, int64_t begin, int64_t end) {
         for (int64_t row = begin; row < end; ++row) {
-          transforms.from_data(tiles_.data_patch(floats(call, 1), first + row), {data + row * data_row_, data_stride_},
-                               tiles_.channels);
-          transforms.from_output(tiles_.output_patch(floats(call, 0), first + row),
+          transforms.from_data(tiles_.data_patch(floats(call, 1), block.begin + row),
+                               {data + row * data_row_, data_stride_}, tiles_.channels);
+          transforms.from_output(tiles_.output_patch(floats(call, 0), block.begin + row),
                                  {gradient + row * gradient_row_, gradient_stride_}, tiles_.filters);
           // Stale memory in the last panel's spare columns could be denormal, and slow.
           for (int64_t point = 0; point < points; ++point) {

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "symgraph/engine/functor.hpp"
 #include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/detection/greedy.hpp"

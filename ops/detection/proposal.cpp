@@ -31,6 +31,9 @@ struct ProposalBase : Proposal, NoGradient {
 
   void relate_over(const Rule& r, Dim batch) const {
     require(!scales.empty() && !ratios.empty(), "scales and ratios must not be empty");
+    constexpr size_t most_anchors = 4096;  // Each takes some nodes of the expansion.
+    require(scales.size() <= most_anchors / ratios.size(), "{} scales times {} ratios are too many: the limit is {}",
+            scales.size(), ratios.size(), most_anchors);
     const Type t = r.type(floating);
     const Dim anchors = r.dim("scales * ratios", std::ssize(scales) * std::ssize(ratios));
     const Dims cells = r.join(r.dims(2));

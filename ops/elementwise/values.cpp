@@ -12,8 +12,7 @@ using core::SameType;
 struct Identity : SameType<any_dtype> {
   static constexpr std::string_view name = "_copy", doc = "The input itself.";
 
-  static View prepare(const Binder& b) { return b.input(); }
-  static void gradient(Backward& g) { g.set(0, g.output_grad()); }
+  static Symbol expand(const Expansion& e) { return e.input(); }
 };
 
 struct BlockGrad : SameType<any_dtype> {

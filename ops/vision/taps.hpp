@@ -23,12 +23,11 @@ enum class Filter : uint8_t {
   mean,
   /// Their mean weighted by the overlap.
   area,
-  /// Linear interpolation with whole weights that add up to `fixed_point_one`.
+  /// Linear interpolation with whole weights that add up to 2048.
   fixed_point_linear,
   cubic,
   lanczos,
 };
-inline constexpr double fixed_point_one = 2048;
 
 /// The taps that resize an axis with its outer edges aligned. The weights are float64.
 Taps resizing_taps(Filter filter, int64_t from, int64_t to);
