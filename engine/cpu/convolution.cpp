@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "symgraph/engine/cpu/cpu_backend.hpp"
+#include "symgraph/engine/cpu/limits.hpp"
 #include "symgraph/engine/cpu/onednn.hpp"
 #include "symgraph/engine/cpu/own_convolutions.hpp"
 
@@ -140,7 +141,7 @@ std::optional<View> converted(Program& program, const std::optional<View>& resul
 
 std::optional<View> CpuBackend::convolution(Program& program, const ConvolutionSpec& spec, const View& data,
                                             const View& weight, const std::optional<View>& bias) const {
-  if (data.dtype == DType::float64) return std::nullopt;
+  if (data.dtype == DType::float64 || !is_within_limits(spec)) return std::nullopt;
   const ThreadScope scope(threads_);
   const auto own = !own_kernels_                                      ? nullptr
                    : winograd_pays(spec, program.is_constant(weight)) ? winograd_convolution
@@ -155,7 +156,7 @@ std::optional<View> CpuBackend::convolution(Program& program, const ConvolutionS
 
 std::optional<View> CpuBackend::convolution_data_gradient(Program& program, const ConvolutionSpec& spec,
                                                           const View& gradient, const View& weight) const {
-  if (gradient.dtype == DType::float64) return std::nullopt;
+  if (gradient.dtype == DType::float64 || !is_within_limits(spec)) return std::nullopt;
   const ThreadScope scope(threads_);
   const auto own = !own_kernels_                                             ? nullptr
                    : winograd_pays(spec, program.is_constant(weight))        ? winograd_data_gradient
@@ -170,7 +171,7 @@ std::optional<View> CpuBackend::convolution_data_gradient(Program& program, cons
 
 std::optional<View> CpuBackend::convolution_weight_gradient(Program& program, const ConvolutionSpec& spec,
                                                             const View& gradient, const View& data) const {
-  if (gradient.dtype == DType::float64) return std::nullopt;
+  if (gradient.dtype == DType::float64 || !is_within_limits(spec)) return std::nullopt;
   const ThreadScope scope(threads_);
   const auto own = !own_kernels_                          ? nullptr
                    : winograd_pays(spec, false)           ? winograd_weight_gradient

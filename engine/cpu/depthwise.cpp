@@ -31,7 +31,7 @@ View convolve(Program& program, OwnKernel kernel, Sweep swept, const View& sourc
 
 bool depthwise_pays(const ConvolutionSpec& spec) {
   return spec.groups == spec.data[1] && spec.groups == spec.output[1] && spec.groups >= 2 * stretch_kernels().lanes &&
-         Sweep::fits(spec.window);
+         Sweep::fits(spec.window, spec.data, spec.output);
 }
 
 bool depthwise_weight_gradient_pays(const ConvolutionSpec& spec) {

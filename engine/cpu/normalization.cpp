@@ -1,4 +1,5 @@
 #include "symgraph/engine/cpu/cpu_backend.hpp"
+#include "symgraph/engine/cpu/limits.hpp"
 #include "symgraph/engine/cpu/onednn.hpp"
 
 namespace symgraph::host {
@@ -8,7 +9,8 @@ const auto scale_and_shift = dnnl::normalization_flags::use_scale | dnnl::normal
 
 /// A batch is left to formulas: oneDNN sums it in float32, which costs the mean of a large one two digits.
 bool is_declined(const NormalizationSpec& spec, const View& data) {
-  return data.dtype == DType::float64 || spec.kind == NormalizationSpec::Kind::batch;
+  return data.dtype == DType::float64 || spec.kind == NormalizationSpec::Kind::batch ||
+         !rows_are_within_limits(data.shape);
 }
 
 Descriptor describe_rows(const View& data) {

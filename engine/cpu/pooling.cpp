@@ -1,4 +1,5 @@
 #include "symgraph/engine/cpu/cpu_backend.hpp"
+#include "symgraph/engine/cpu/limits.hpp"
 #include "symgraph/engine/cpu/onednn.hpp"
 #include "symgraph/engine/cpu/own_kernel.hpp"
 #include "symgraph/engine/cpu/sweep.hpp"
@@ -50,8 +51,9 @@ std::vector<View> run_forward(Program& program, const PoolingSpec& spec, const F
   });
 }
 
-bool own_maxima_pay(const PoolingSpec& spec) {
-  return spec.kind == PoolingSpec::Kind::max && Sweep::fits(spec.window) && spec.output[1] >= stretch_kernels().lanes;
+bool own_maxima_pay(const PoolingSpec& spec, const Shape& data) {
+  return spec.kind == PoolingSpec::Kind::max && Sweep::fits(spec.window, data, spec.output) &&
+         spec.output[1] >= stretch_kernels().lanes;
 }
 
 /// A kernel that does `work(call, stretch)` all over a sweep.
@@ -99,8 +101,8 @@ View own_maxima_gradient(Program& program, const PoolingSpec& spec, const View& 
 }  // namespace
 
 std::optional<View> CpuBackend::pool(Program& program, const PoolingSpec& spec, const View& data) const {
-  if (data.dtype == DType::float64) return std::nullopt;
-  if (own_kernels_ && own_maxima_pay(spec)) {
+  if (data.dtype == DType::float64 || !is_within_limits(spec, data.shape)) return std::nullopt;
+  if (own_kernels_ && own_maxima_pay(spec, data.shape)) {
     return program.convert(own_maxima(program, spec, data, program.options().training, threads_)[0], data.dtype);
   }
   const ThreadScope scope(threads_);
@@ -111,8 +113,8 @@ std::optional<View> CpuBackend::pool(Program& program, const PoolingSpec& spec, 
 
 std::optional<View> CpuBackend::pool_gradient(Program& program, const PoolingSpec& spec, const View& gradient,
                                               const View& data) const {
-  if (data.dtype == DType::float64) return std::nullopt;
-  if (own_kernels_ && own_maxima_pay(spec)) {
+  if (data.dtype == DType::float64 || !is_within_limits(spec, data.shape)) return std::nullopt;
+  if (own_kernels_ && own_maxima_pay(spec, data.shape)) {
     return program.convert(own_maxima_gradient(program, spec, gradient, data, threads_), data.dtype);
   }
   const ThreadScope scope(threads_);

@@ -45,10 +45,12 @@ std::vector<Segment> list_segments(const Window& window, int axis, int64_t sourc
 
 }  // namespace
 
-bool Sweep::fits(const Window& window) {
+bool Sweep::fits(const Window& window, const Shape& data, const Shape& output) {
   constexpr int64_t longest = 16;
+  constexpr int64_t longest_side = 1 << 20;
   return window.kernel.size() == 2 && std::ranges::max(window.kernel) <= longest &&
-         std::ranges::max(window.stride) <= longest;
+         std::ranges::max(window.stride) <= longest &&
+         std::max({data[2], data[3], output[2], output[3]}) <= longest_side;
 }
 
 Sweep Sweep::forward(const Window& window, const Shape& data, const Shape& output) {

@@ -14,7 +14,7 @@ namespace symgraph::host {
 class Sweep {
  public:
   /// Whether it is two-dimensional, and small enough to list.
-  static bool fits(const Window& window);
+  static bool fits(const Window& window, const Shape& data, const Shape& output);
 
   /// From the data to the output.
   static Sweep forward(const Window& window, const Shape& data, const Shape& output);

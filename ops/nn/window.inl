@@ -22,7 +22,7 @@ inline void unfold(int64_t index, const WindowGeometry& g, const T* data, T* col
   for (int axis = 2; axis >= 0; --axis) {
     const int64_t at = window % g.output[axis] * g.stride[axis] + tap % g.kernel[axis] * g.dilate[axis] - g.pad[axis];
     inside = inside && at >= 0 && at < g.input[axis];
-    source += at * step;
+    source += inside ? at * step : 0;
     step *= g.input[axis];
     window /= g.output[axis];
     tap /= g.kernel[axis];
@@ -30,26 +30,42 @@ inline void unfold(int64_t index, const WindowGeometry& g, const T* data, T* col
   columns[index] = inside ? data[source] : convert<T>(g.fill);
 }
 
-/// The window that reads position `at` of an axis with its element `tap`, or -1.
-inline int64_t window_reading(const WindowGeometry& g, int axis, int64_t at, int64_t tap) {
-  const int64_t start = at + g.pad[axis] - tap * g.dilate[axis];
-  return start >= 0 && start % g.stride[axis] == 0 && start / g.stride[axis] < g.output[axis] ? start / g.stride[axis]
-                                                                                              : -1;
-}
+/// The elements of the kernel that some window may lay on one position of an axis.
+struct Readers {
+  int64_t padded;
+  int64_t stride;
+  int64_t dilate;
+  int64_t first_tap;
+  int64_t last_tap;
+
+  Readers(const WindowGeometry& g, int axis, int64_t at)
+      : padded(at + g.pad[axis]), stride(g.stride[axis]), dilate(g.dilate[axis]) {
+    const int64_t into_last_window = padded - (g.output[axis] - 1) * stride;
+    first_tap = into_last_window > 0 ? (into_last_window - 1) / dilate + 1 : 0;
+    last_tap = op_minimum(padded / dilate, g.kernel[axis] - 1);
+  }
+
+  /// The window that reads the position with that element, or -1.
+  int64_t window(int64_t tap) const {
+    const int64_t start = padded - tap * dilate;
+    return start % stride == 0 ? start / stride : -1;
+  }
+};
 
 /// Writes one element of the data: the sum of all that `unfold` would have copied it to.
 template <class T>
 inline void fold(int64_t index, const WindowGeometry& g, const T* columns, T* data) {
   const T* plane = columns + index / volume(g.input) * volume(g.kernel) * volume(g.output);
-  const int64_t at[3] = {index / g.input[2] / g.input[1] % g.input[0], index / g.input[2] % g.input[1],
-                         index % g.input[2]};
+  const Readers deep(g, 0, index / g.input[2] / g.input[1] % g.input[0]);
+  const Readers down(g, 1, index / g.input[2] % g.input[1]);
+  const Readers across(g, 2, index % g.input[2]);
   T total = 0;
-  for (int64_t i = 0; i < g.kernel[0]; ++i) {
-    const int64_t d = window_reading(g, 0, at[0], i);
-    for (int64_t j = 0; d >= 0 && j < g.kernel[1]; ++j) {
-      const int64_t h = window_reading(g, 1, at[1], j);
-      for (int64_t k = 0; h >= 0 && k < g.kernel[2]; ++k) {
-        const int64_t w = window_reading(g, 2, at[2], k);
+  for (int64_t i = deep.first_tap; i <= deep.last_tap; ++i) {
+    const int64_t d = deep.window(i);
+    for (int64_t j = down.first_tap; d >= 0 && j <= down.last_tap; ++j) {
+      const int64_t h = down.window(j);
+      for (int64_t k = across.first_tap; h >= 0 && k <= across.last_tap; ++k) {
+        const int64_t w = across.window(k);
         const int64_t tap = (i * g.kernel[1] + j) * g.kernel[2] + k;
         if (w >= 0) total += plane[tap * volume(g.output) + (d * g.output[1] + h) * g.output[2] + w];
       }
