@@ -10,6 +10,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <memory>
 #include <mutex>
 
 #include "symgraph/symgraph.hpp"
@@ -18,7 +19,27 @@ namespace symgraph::python {
 
 namespace nb = nanobind;
 
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+/// Gives up the GIL. Unlike nanobind's, it lets the program end while a daemon thread holds one.
+class ReleasedGil {
+ public:
+  ReleasedGil();
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil();
+
+  /// Makes the process's exit, which destroys the libraries' static objects, wait for the calls that are under way.
+  static void guard_exit();
+
+ private:
+  PyThreadState* state_;
+};
+
+using WithoutGil = nb::call_guard<ReleasedGil>;
+
+/// Drops an owner of Python objects: at once with the GIL, and otherwise when the next call has it back. A thread's
+/// cached plans die after Python has finished with the thread, and waiting for the GIL then can abort a program that is
+/// ending.
+void drop_with_gil(std::shared_ptr<void> owner);
 
 /// An object that runs without the GIL, and so needs a lock of its own.
 template <class Object>
@@ -28,7 +49,7 @@ class Guarded {
 
   template <class Work>
   auto use(const Work& work) {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     const std::scoped_lock lock(mutex_);
     return work(object_);
   }

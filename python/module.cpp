@@ -1,10 +1,27 @@
 #include "python/bindings.hpp"
 
+namespace {
+
+/// A message may quote bytes of a damaged file, which nanobind's own translation would fail to decode.
+void raise_error(const std::exception_ptr& thrown, void* type) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const symgraph::Error& error) {
+    const std::string_view text = error.what();
+    const auto message = nanobind::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+    if (message.is_valid()) PyErr_SetObject(static_cast<PyObject*>(type), message.ptr());
+  }
+}
+
+}  // namespace
+
 NB_MODULE(_core, module) {
   using namespace symgraph::python;
   // Cached plans may hold tensors until their thread ends, which can be after the interpreter has.
   nb::set_leak_warnings(false);
+  ReleasedGil::guard_exit();
   const nb::exception<symgraph::Error> error(module, "MXNetError", PyExc_RuntimeError);
+  nb::register_exception_translator(raise_error, error.ptr());
   module.attr("version") = SYMGRAPH_VERSION;
   bind_tensors(module);
   bind_graphs(module);

@@ -45,7 +45,10 @@ std::pair<TensorType, Device> type_of(const Array& array) {
 
 Tensor borrow(const nb::ndarray<nb::c_contig>& array) {
   const auto [type, device] = type_of(array);
-  return Tensor::borrow(std::shared_ptr<void>(array.data(), [array](void*) {}), type.shape, type.dtype, device);
+  auto drop = [owner = std::make_shared<nb::ndarray<nb::c_contig>>(array)](void*) mutable {
+    drop_with_gil(std::move(owner));
+  };
+  return Tensor::borrow(std::shared_ptr<void>(array.data(), std::move(drop)), type.shape, type.dtype, device);
 }
 
 Tensor copy_of(const nb::ndarray<nb::ro, nb::c_contig>& array) {

@@ -34,6 +34,12 @@ def test_mistakes_are_named():
         from symgraph.gluon.model_zoo import vision  # noqa: F401
 
 
+def test_an_error_may_quote_bytes_that_are_no_text(tmp_path):
+    (tmp_path / "graph").write_bytes(b'{"a\xff')
+    with pytest.raises(mx.MXNetError, match="not valid JSON"):
+        mx.sym.load(tmp_path / "graph")
+
+
 @pytest.mark.parametrize("is_train", [False, True])
 def test_an_executor_works_on_the_callers_arrays(is_train):
     a, b, gradient = mx.nd.array([1, 2]), mx.nd.array([3, 4]), mx.nd.ones(2)
