@@ -24,7 +24,7 @@ auto guarded(Result (Object::*member)() const) {
   return [member](Guarded<Object>& self) { return self.use([&](Object& object) { return (object.*member)(); }); };
 }
 
-std::vector<Tensor> compute(const Symbol& symbol, bool training, uint64_t seed) {
+std::vector<Tensor> compute(const Symbol& symbol, bool training, std::optional<uint64_t> seed) {
   // The first value that is asked for brings the node's others with it.
   std::vector<Tensor> values;
   for (const Symbol& output : symbol.outputs())
@@ -45,7 +45,7 @@ void bind_executors(nb::module_& module) {
           "__init__",
           [](Net* self, const Symbol& graph, ShapeMap inputs, DTypeMap dtypes, TensorMap parameters, Requests gradients,
              Device device) {
-            const nb::gil_scoped_release released;
+            const ReleasedGil released;
             std::construct_at(self, symgraph::bind(graph, {.inputs = std::move(inputs),
                                                            .dtypes = std::move(dtypes),
                                                            .parameters = std::move(parameters),
@@ -78,7 +78,7 @@ void bind_executors(nb::module_& module) {
       .def("predict", guarded(nb::overload_cast<const TensorMap&>(&Predictor::predict)), "inputs"_a)
       .def("inputs", guarded(&Predictor::inputs));
 
-  module.def("compute", &compute, "symbol"_a, "training"_a, "seed"_a, WithoutGil());
+  module.def("compute", &compute, "symbol"_a, "training"_a, "seed"_a.none(), WithoutGil());
 }
 
 }  // namespace symgraph::python

@@ -19,6 +19,7 @@ void bind_registry(nb::module_& module) {
   nb::class_<OperatorInfo>(module, "OperatorInfo")
       .def_ro("name", &OperatorInfo::name)
       .def_ro("aliases", &OperatorInfo::aliases)
+      .def_ro("family", &OperatorInfo::family)
       .def_ro("doc", &OperatorInfo::doc)
       .def_ro("inputs", &OperatorInfo::inputs)
       .def_ro("outputs", &OperatorInfo::outputs)
@@ -67,6 +68,7 @@ void bind_graphs(nb::module_& module) {
       .def("list_auxiliary_states", &Symbol::list_auxiliary_states)
       .def("list_outputs", &Symbol::list_outputs)
       .def("attributes", &Symbol::attributes)
+      .def("with_attribute", &Symbol::with_attribute, "key"_a, "value"_a)
       .def("substitute", &Symbol::substitute, "replacements"_a);
   bind_registry(module);
   bind_inference(module);

@@ -14,19 +14,22 @@ template <class Optimizer>
 nb::class_<Optimizer> bind_optimizer(nb::module_& module, const char* name) {
   const auto set_factors = [](Optimizer& self, const Factors& factors) {
     self.tuning.parameters.clear();
-    for (const auto& [parameter, factor] : factors)
-      self.tuning.parameters.push_back({parameter, factor.first, factor.second});
+    for (const auto& [parameter, factor] : factors) {
+      if (factor != std::pair(1.0, 1.0)) self.tuning.parameters.push_back({parameter, factor.first, factor.second});
+    }
   };
-  const auto step = [](Optimizer& self, Guarded<Executor>& guarded, double gradient_scale) {
-    self.tuning.gradient_scale = gradient_scale;
+  const auto step = [](Optimizer& self, Guarded<Executor>& guarded) {
     guarded.use([&](Executor& net) { self.step(net); });
   };
   return nb::class_<Optimizer>(module, name)
       .def(nb::init<>())
       .def_rw("learning_rate", &Optimizer::learning_rate)
       .def_rw("weight_decay", &Optimizer::weight_decay)
+      .def_prop_rw(
+          "gradient_scale", [](const Optimizer& self) { return self.tuning.gradient_scale; },
+          [](Optimizer& self, double scale) { self.tuning.gradient_scale = scale; })
       .def("set_factors", set_factors, "factors"_a)
-      .def("step", step, "net"_a, "gradient_scale"_a)
+      .def("step", step, "net"_a)
       .def_prop_ro("steps", [](const Optimizer& self) { return self.state.steps(); })
       .def("state", [](const Optimizer& self) { return self.state.tensors(); })
       .def("restore", [](Optimizer& self, const TensorMap& state) { self.state.restore(state); }, "state"_a);
@@ -38,13 +41,6 @@ void bind_adam(nb::module_& module, const char* name) {
       .def_rw("beta1", &Optimizer::beta1)
       .def_rw("beta2", &Optimizer::beta2)
       .def_rw("epsilon", &Optimizer::epsilon);
-}
-
-/// The sum and the count of one batch.
-template <class Metric>
-std::pair<double, double> measure(Metric metric, const Tensor& predictions, const Tensor& labels) {
-  metric.update(predictions, labels);
-  return {metric.sum, metric.count};
 }
 
 void initialize_tensor(const Tensor& tensor, const std::string& name, std::string init, uint64_t seed) {
@@ -66,27 +62,6 @@ void bind_training(nb::module_& module) {
       .def_rw("centered", &RmsProp::centered);
 
   module.def("initialize", &initialize_tensor, "tensor"_a, "name"_a, "init"_a, "seed"_a, WithoutGil());
-
-  module.def(
-      "accuracy",
-      [](const Tensor& predictions, const Tensor& labels, int64_t top_k) {
-        return measure(Accuracy{.top_k = top_k}, predictions, labels);
-      },
-      "predictions"_a, "labels"_a, "top_k"_a);
-  module.def(
-      "cross_entropy",
-      [](const Tensor& predictions, const Tensor& labels, std::optional<int64_t> ignore_label) {
-        return measure(CrossEntropy{.logits = false, .ignore_label = ignore_label}, predictions, labels);
-      },
-      "predictions"_a, "labels"_a, "ignore_label"_a.none());
-  module.def(
-      "squared_error",
-      [](const Tensor& predictions, const Tensor& labels) { return measure(MeanSquaredError{}, predictions, labels); },
-      "predictions"_a, "labels"_a);
-  module.def(
-      "absolute_error",
-      [](const Tensor& predictions, const Tensor& labels) { return measure(MeanAbsoluteError{}, predictions, labels); },
-      "predictions"_a, "labels"_a);
 }
 
 }  // namespace symgraph::python

@@ -1,7 +1,7 @@
 """symgraph under MXNet's names: `import symgraph as mx`.
 
 Classes and state live in the private modules. The public ones only name them, so a program that registers this package
-as `mxnet`, and thereby imports them a second time, still sees one of everything.
+as `mxnet`, and thereby imports them a second time, still sees one of everything. The API is what `import *` brings.
 """
 
 from symgraph import (

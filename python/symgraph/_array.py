@@ -169,10 +169,9 @@ class NDArray(_operand.Operand):
             return self._apply("Reshape", self, shape=codes, reverse=reverse)
         if any(code <= 0 for code in codes):
             codes = self._shape_after("Reshape", shape=codes, reverse=reverse)
-        if math.prod(codes) > self.size:
+        if math.prod(codes) != self.size:
             raise ValueError(f"cannot reshape an array of shape {self.shape} to {codes}")
-        # As in MXNet, a smaller shape takes the first elements.
-        return self._view(range(math.prod(codes)), codes)
+        return NDArray(self._tensor.reshape(codes), self._context)
 
     def _view(self, run: range, shape: Shape) -> "NDArray":
         return NDArray(self._tensor.reshape((self.size,)).slice(run.start, run.stop).reshape(shape), self._context)
@@ -325,7 +324,7 @@ def apply(op: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> NDArray 
         inputs = [each._before_change() if any(each is one for one in as_list(out)) else each for each in inputs]
         if not inputs and "shape" in op.attributes:
             attributes = {"shape": spell(out.shape), "dtype": out._tensor.dtype.name} | attributes
-    context = context or (inputs[0]._context if inputs else current_context())
+    context = inputs[0]._context if inputs else context or current_context()
 
     recording, training = modes.recording, modes.training
     histories = [each._value().history for each in inputs] if recording else []
@@ -333,7 +332,7 @@ def apply(op: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> NDArray 
     if recording and not training:
         attributes = op.for_prediction(attributes)
     node = _core.apply_operator(op.name, symbols, attributes, op.name)
-    tensors = _core.compute(node, training, seeds.take())
+    tensors = _core.compute(node, training, seeds.take() if op.is_random else None)
     if op.info.name in _NEVER_EMPTY:
         require_known(tensors[0].shape or (1,))
     results = [NDArray(tensor if inputs else tensor.to(context._device), context) for tensor in tensors]

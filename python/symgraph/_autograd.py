@@ -159,10 +159,10 @@ class Function:
                 raise ValueError(f"backward must return {len(inputs)} gradients, not {len(found)}")
             return [gradient._tensor for gradient in found]
 
-        call = Call([each._value() for each in inputs], backward_tensors)
+        outputs: list[NDArray] = as_list(returned)
+        call = Call([each._value() for each in inputs], backward_tensors, [output._tensor for output in outputs])
         results = []
-        for output in as_list(returned):
-            source = Source(_core.concrete(output._tensor), output._tensor, call=call)
-            call.outputs.append(source)
+        for index, output in enumerate(outputs):
+            source = Source(_core.concrete(output._tensor), output._tensor, call=call, index=index)
             results.append(NDArray(output._tensor, output.context, History(source.symbol, frozenset([source]))))
         return results[0] if isinstance(returned, NDArray) else tuple(results)

@@ -71,7 +71,7 @@ def gradient_request(name: str) -> _core.GradientRequest:
 
 
 class Seeds:
-    """What `mx.random.seed` sets. Each random operator, executor and initialiser takes the next seed."""
+    """What `mx.random.seed` sets. Each initialiser, random operator and random graph takes the next seed."""
 
     def __init__(self) -> None:
         # Counts the restarts, by which an executor knows that it needs a new seed.
@@ -87,3 +87,8 @@ class Seeds:
 
 
 seeds = Seeds()
+
+
+def seed(seed_state: int, ctx: object = "all") -> None:
+    """Makes random operators, dropout and initialisers repeat, on all devices. The numbers are not MXNet's."""
+    seeds.restart(int(seed_state))

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from symgraph._array import NDArray
 from symgraph._symbol import Symbol
 from symgraph._symbol import load as load_symbol
-from symgraph.ndarray.functions import load, save
+from symgraph.ndarray._functions import load, save
 
 Path = str | os.PathLike[str]
 Parameters = dict[str, NDArray]

@@ -52,7 +52,7 @@ def num_gpus() -> int:
 
 
 def current_context() -> Context:
-    return Context.current()
+    return Context._innermost()
 
 
 def one_context(ctx: Context | list[Context] | tuple[Context, ...] | None) -> Context:

@@ -8,6 +8,7 @@ from symgraph import _core, _tape
 from symgraph._array import NDArray
 from symgraph._base import Shape, ShapeLike, as_list, as_shape, gradient_request, is_floating, seeds
 from symgraph._context import Context
+from symgraph._operators import is_random
 
 T = TypeVar("T")
 Arrays = Sequence[NDArray | None] | Mapping[str, NDArray]
@@ -45,19 +46,34 @@ def _tensors(arrays: Mapping[str, NDArray]) -> dict[str, _core.Tensor]:
 class Runner:
     """A C++ executor that follows `mx.random.seed`."""
 
-    def __init__(self, net: _core.Executor) -> None:
+    def __init__(self, net: _core.Executor, graph: _core.Symbol) -> None:
         self.net = net
-        self._era = 0
+        self.prediction_seed = self._seed = self._era = 0
+        self._is_random = is_random(graph)
 
-    def reseed(self) -> int:
-        self._era, seed = seeds.era, seeds.take()
-        self.net.reseed(seed)
-        return seed
+    def _follow_seed(self) -> None:
+        if self._is_random and self._era != seeds.era:
+            self._era = seeds.era
+            self.prediction_seed = self._seed = seeds.take()
+            self.net.reseed(self._seed)
 
     def forward(self, inputs: Tensors, training: bool) -> list[_core.Tensor]:
-        if self._era != seeds.era:
-            self.reseed()
+        self._follow_seed()
         return self.net.forward(inputs, training)
+
+    def predict_repeatably(self, inputs: Tensors) -> list[_core.Tensor]:
+        """Another executor draws the same numbers from `prediction_seed`. Those of training go on undisturbed."""
+        if not self._is_random:
+            return self.net.forward(inputs, False)
+        self._follow_seed()
+        self.prediction_seed = abs(hash((self._seed, self.prediction_seed)))
+        steps = self.net.training_steps
+        self.net.reseed(self.prediction_seed)
+        try:
+            return self.net.forward(inputs, False)
+        finally:
+            self.net.reseed(self._seed)
+            self.net.training_steps = steps
 
 
 class Executor:
@@ -97,7 +113,7 @@ class Executor:
         weights = set(graph.list_parameters())
         self._inputs = _tensors({name: each for name, each in self.arg_dict.items() if name not in weights})
         self._parameters = _tensors({name: self.arg_dict[name] for name in weights} | self.aux_dict)
-        self._runner = Runner(self._bind(graph, self._inputs, self._requests))
+        self._runner = Runner(self._bind(graph, self._inputs, self._requests), graph)
         for name, gradient in self._gradients.items():
             self._runner.net.write_gradient_to(name, gradient._tensor)
 
@@ -113,7 +129,6 @@ class Executor:
             for index, output in enumerate(self.outputs):
                 self._runner.net.write_output_to(index, output._tensor)
         self._has_trained = self._awaits_backward = False
-        self._prediction_seed = 0
         self._prediction_gradient: _core.Executor | None = None
 
     def _bind(self, graph: _core.Symbol, inputs: Tensors, requests: dict[str, _core.GradientRequest]) -> _core.Executor:
@@ -135,8 +150,9 @@ class Executor:
                 raise ValueError(f"{name} must be an array of shape {target.shape}")
             target[...] = value
         if self._requests and not is_train:
-            self._prediction_seed = self._runner.reseed()
-        results = self._runner.forward(self._inputs, bool(is_train))
+            results = self._runner.predict_repeatably(self._inputs)
+        else:
+            results = self._runner.forward(self._inputs, bool(is_train))
         if self._has_run_time_shapes:
             for output, tensor in zip(self.outputs, results, strict=True):
                 output._tensor = tensor
@@ -185,7 +201,7 @@ class Executor:
             wanted = [variables[name] for name in self._requests]
             graph = _core.grad(self._graph, wanted, [_core.apply_operator("null", [], {}, name) for name in weights])
             self._prediction_gradient = self._bind(graph, inputs, {})
-        self._prediction_gradient.reseed(self._prediction_seed)
+        self._prediction_gradient.reseed(self._runner.prediction_seed)
         results = self._prediction_gradient.forward(inputs, False)
         for (name, request), tensor in zip(self._requests.items(), results, strict=True):
             gradient, new = self._gradients[name], NDArray(tensor, self._context)
@@ -219,7 +235,7 @@ class Executor:
             if not partial_shaping and name not in shapes:
                 raise _core.MXNetError(f"{name} would change from {old.shape} to {shape}; pass partial_shaping=True")
             if math.prod(shape) <= old.size:
-                return old.reshape(shape)
+                return old._view(range(math.prod(shape)), shape)
             if not allow_up_sizing:
                 raise _core.MXNetError(f"{name} would grow from {old.shape} to {shape}; pass allow_up_sizing=True")
             return NDArray(_core.Tensor.full(shape, 0, old._tensor.dtype, old._tensor.device), old.context)

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symgraph import metric
+from symgraph import _metrics
 from symgraph._array import NDArray, array
 from symgraph._base import as_list
+from symgraph._batches import DataBatch
 from symgraph._checkpoint import Parameters
+from symgraph._initializers import Initializer, Uniform
+from symgraph._metrics import EvalMetric
+from symgraph._optimizers import Optimizer
 from symgraph._symbol import Symbol
-from symgraph.initializer import Initializer, Uniform
-from symgraph.io import DataBatch
-from symgraph.metric import EvalMetric
-from symgraph.ndarray.functions import concatenate
-from symgraph.optimizer import Optimizer
+from symgraph.ndarray._functions import concatenate
 
 # Anything with provide_data, provide_label and reset that yields batches.
 Batches = Any
@@ -31,7 +31,7 @@ SMALL_WEIGHTS = Uniform(0.01)
 class BatchEndParam(NamedTuple):
     epoch: int
     nbatch: int
-    eval_metric: EvalMetric
+    eval_metric: EvalMetric | None
     locals: dict[str, Any]
 
 
@@ -113,7 +113,7 @@ class BaseModule(ABC):
         epoch: int = 0,
     ) -> list[tuple[str, float]]:
         """A metric's names and values. As in MXNet, the samples that fill the last batch count."""
-        measure = metric.create(eval_metric)
+        measure = _metrics.create(eval_metric)
         measure.reset()
         count = 0
         for _, number, batch in self.iter_predict(eval_data, num_batch, reset):
@@ -121,7 +121,7 @@ class BaseModule(ABC):
             _call(batch_end_callback, BatchEndParam(epoch, number, measure, locals()))
             count += 1
         _call(score_end_callback, BatchEndParam(epoch, count, measure, locals()))
-        return measure.get_name_value()
+        return measure.get_global_name_value()
 
     def fit(
         self,
@@ -154,7 +154,7 @@ class BaseModule(ABC):
         self._prepare(train_data, force_rebind)
         self.init_params(initializer, arg_params, aux_params, allow_missing, force_init)
         self.init_optimizer(kvstore, optimizer, optimizer_params)
-        measure = metric.create(eval_metric)
+        measure = _metrics.create(eval_metric)
         for epoch in range(begin_epoch, num_epoch):
             start = time.monotonic()
             measure.reset()
@@ -163,7 +163,7 @@ class BaseModule(ABC):
                 self.update()
                 self.update_metric(measure, data_batch.label)
                 _call(batch_end_callback, BatchEndParam(epoch, number, measure, locals()))
-            for name, value in measure.get_name_value():
+            for name, value in measure.get_global_name_value():
                 self.logger.info("Epoch[%d] Train-%s=%f", epoch, name, value)
             self.logger.info("Epoch[%d] Time cost=%.3f", epoch, time.monotonic() - start)
             _call(epoch_end_callback, epoch, self.symbol, *self.get_params())

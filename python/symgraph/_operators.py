@@ -19,6 +19,14 @@ _MOST_INPUTS = {
     "CTCLoss": 4, "Deconvolution": 3, "LeakyReLU": 2, "RNN": 5, "SequenceLast": 2, "SequenceMask": 2,
     "SequenceReverse": 2, "_contrib_BilinearResize2D": 2, "softmax": 2,
 }  # fmt: skip
+_RANDOM_LAYERS = frozenset(["Dropout", "LeakyReLU", "RNN"])
+# How an operator's inputs start, whatever they are called.
+OWN_INITIALIZERS = {
+    ("LeakyReLU", "gamma"): '["constant", {"value": 0.25}]',
+    ("UpSampling", "weight"): '["bilinear", {}]',
+    **{(op, "moving_mean"): '["zero", {}]' for op in ("BatchNorm", "_contrib_SyncBatchNorm")},
+    **{(op, "moving_var"): '["one", {}]' for op in ("BatchNorm", "_contrib_SyncBatchNorm")},
+}
 
 
 def spell(value: object) -> str:
@@ -39,6 +47,7 @@ class Operator:
         self.attributes = {each.name: each.type for each in info.attributes}
         self.positional = [name for name in self.attributes if name != "num_args"]
         self.is_variadic = "num_args" in self.attributes
+        self.is_random = info.family == "Random numbers" or info.name in _RANDOM_LAYERS
         self._most_inputs = _MOST_INPUTS.get(info.name, len(info.inputs))
 
     @property
@@ -122,6 +131,23 @@ def registry() -> dict[str, Operator]:
     return {name: Operator(name, info) for info in _core.list_operators() for name in (info.name, *info.aliases)}
 
 
+def is_random(graph: _core.Symbol) -> bool:
+    """Whether it may draw random numbers."""
+    operators = registry()
+    return any(value.op in operators and operators[value.op].is_random for value in graph.internals().outputs())
+
+
+def own_initializers(graph: _core.Symbol) -> dict[str, str]:
+    """For each variable whose operator says how it starts, that `__init__`."""
+    found, operators = {}, {op for op, _ in OWN_INITIALIZERS}
+    for node in graph.internals().outputs():
+        ports = _core.list_operator_inputs(node.op, node.attributes()) if node.op in operators else []
+        for port, given in zip(ports, node.inputs(), strict=False):
+            if not given.op and (node.op, port) in OWN_INITIALIZERS:
+                found[given.name] = OWN_INITIALIZERS[node.op, port]
+    return found
+
+
 def members(submodule: str) -> Iterator[tuple[str, Operator]]:
     """The operators of `op`, `_internal`, `contrib`, `linalg` or `image`, with the names that they have there."""
     prefix = _PREFIXES.get(submodule)
@@ -147,4 +173,4 @@ def define_operators(namespace: dict[str, Any], call: Callable[[Operator, Sequen
 
     found = members(namespace["__name__"].rpartition(".")[2])
     functions = {name: function_for(name, operator) for name, operator in found}
-    namespace.update(functions, __all__=list(functions))
+    namespace.update(functions, __all__=[*namespace.get("__all__", ()), *functions])

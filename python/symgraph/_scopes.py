@@ -42,7 +42,7 @@ class Scope:
         return stack or _settings.stacks.setdefault(cls._family, [cls._family._default()])
 
     @classmethod
-    def current(cls) -> Self:
+    def _innermost(cls) -> Self:
         return cls._stack()[-1]
 
     def __enter__(self) -> Self:
@@ -86,7 +86,7 @@ class AttrScope(Scope):
         self._attributes = attributes
 
     @classmethod
-    def in_force(cls, own: Mapping[str, str] | None) -> dict[str, str]:
+    def _in_force(cls, own: Mapping[str, str] | None) -> dict[str, str]:
         scoped = {key: value for scope in cls._stack() for key, value in scope._attributes.items()}
         return scoped | dict(own or {})
 

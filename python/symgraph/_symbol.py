@@ -20,7 +20,7 @@ from symgraph._base import (
 )
 from symgraph._context import Context, current_context
 from symgraph._executor import Arrays, Executor, Requests, allocate_and_bind
-from symgraph._operators import Operator, registry, spell
+from symgraph._operators import OWN_INITIALIZERS, Operator, registry, spell
 from symgraph._scopes import AttrScope, NameManager, is_np_shape
 
 T = TypeVar("T")
@@ -29,11 +29,6 @@ Inferred = tuple[list[T], list[T], list[T]] | tuple[None, None, None]
 
 # Attributes that are saved with underscores around them, and found with or without.
 _TUNING = ("lr_mult", "wd_mult", "ctx_group", "force_mirroring", "mirror_stage", "profiler_scope")
-# The initialisers of the variables that an operator makes, where the end of the name would choose another.
-_OWN_INITIALIZERS = {
-    ("LeakyReLU", "gamma"): {"__init__": '["constant", {"value": 0.25}]'},
-    ("UpSampling", "weight"): {"__init__": '["bilinear", {}]'},
-}
 _ONLY_FOR_ARRAYS = frozenset(["asnumpy", "asscalar", "wait_to_read", "copy", "as_in_context", "detach", "backward"])
 
 
@@ -250,10 +245,12 @@ class Symbol(_operand.Operand):
         group2ctx: object = None,
         shared_arg_names: Sequence[str] = (),
         shared_exec: Executor | None = None,
-        shared_buffer: object = None,
+        shared_buffer: None = None,
         **shapes: ShapeLike,
     ) -> Executor:
         """An executor with new arrays of zeros, but for the auxiliary states and named arguments of `shared_exec`."""
+        if shared_buffer is not None:
+            raise NotImplementedError("there are no shared buffers; share arrays with shared_exec, or with bind")
         for stype in (stype_dict or {}).values():
             require_dense(stype)
         dtypes = {name: core_dtype(dtype) for name, dtype in (type_dict or {}).items()}
@@ -310,7 +307,7 @@ def var(
         "__init__": init if init is None or isinstance(init, str) else init.dumps(),
         **hidden,
     }
-    attributes = _saved(AttrScope.in_force(attr)) | {key: spell(each) for key, each in own.items() if each is not None}
+    attributes = _saved(AttrScope._in_force(attr)) | {key: spell(each) for key, each in own.items() if each is not None}
     if not is_np_shape():
         return Symbol(_core.apply_operator("null", [], attributes, name))
     # Only a file can say that 0 is an extent.
@@ -335,8 +332,8 @@ def load_json(json_str: str) -> Symbol:
 
 
 def apply(op: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> Symbol:
-    name = NameManager.current().get(kwargs.pop("name", None), op.stem)
-    scoped = AttrScope.in_force(kwargs.pop("attr", None))
+    name = NameManager._innermost().get(kwargs.pop("name", None), op.stem)
+    scoped = AttrScope._in_force(kwargs.pop("attr", None))
     kwargs.pop("out", None)
     given, named, own = op.sort(Symbol, args, kwargs)
     attributes = _saved(scoped | own)
@@ -344,7 +341,7 @@ def apply(op: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> Symbol:
     inherited = {key: value for key, value in attributes.items() if _is_hidden(key)}
 
     def variable(port: str) -> _core.Symbol:
-        own = _OWN_INITIALIZERS.get((op.info.name, port), {})
+        own = {"__init__": init} if (init := OWN_INITIALIZERS.get((op.info.name, port))) else {}
         return _core.apply_operator("null", [], own | inherited, f"{name}_{port}")
 
     ports = op.arrange(given, named, attributes)

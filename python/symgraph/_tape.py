@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from symgraph import _core
-from symgraph._base import is_floating, seeds
+from symgraph._base import is_floating
 
 
 class _Modes(threading.local):
@@ -27,6 +27,8 @@ class Source:
     # Takes a marked array's gradient.
     deliver: Callable[["Value"], None] | None = None
     call: "Call | None" = None
+    # Which of the call's outputs it is.
+    index: int = 0
 
 
 class History(NamedTuple):
@@ -48,7 +50,7 @@ class Call:
 
     inputs: Sequence[Value]
     backward: Callable[[list[_core.Tensor]], list[_core.Tensor]]
-    outputs: list[Source] = field(default_factory=list)
+    outputs: Sequence[_core.Tensor]
     number: int = field(default_factory=lambda: next(_calls))
 
 
@@ -69,7 +71,7 @@ def sources_of(histories: Sequence[History]) -> frozenset[Source]:
 def _computed(node: _core.Symbol, inputs: Sequence[History]) -> list[Value]:
     sources = sources_of(inputs)
     # Recorded nodes remember their own mode and random numbers.
-    tensors = _core.compute(node, False, seeds.take())
+    tensors = _core.compute(node, False, None)
     return [Value(tensor, History(symbol, sources)) for tensor, symbol in zip(tensors, node.outputs(), strict=True)]
 
 
@@ -98,6 +100,7 @@ def gradients(heads: Sequence[tuple[Value, Value]]) -> dict[Source, Value]:
     # The latest call first: by then all that uses its outputs has been through.
     while calls := [source.call for source in totals if source.call is not None]:
         call = max(calls, key=lambda each: each.number)
-        arrived = [totals.pop(out).tensor if out in totals else filled_like(out.tensor, 0) for out in call.outputs]
+        reached = {source.index: totals.pop(source).tensor for source in list(totals) if source.call is call}
+        arrived = [reached[i] if i in reached else filled_like(output, 0) for i, output in enumerate(call.outputs)]
         _propagate(list(zip(call.inputs, map(constant, call.backward(arrived)), strict=True)), totals)
     return totals

@@ -1,9 +1,4 @@
 """The seed, and random arrays."""
 
-from symgraph._base import seeds
+from symgraph._base import seed as seed
 from symgraph.ndarray.random import *  # noqa: F403
-
-
-def seed(seed_state: int, ctx: object = "all") -> None:
-    """Makes random operators, dropout and initialisers repeat. The numbers are not MXNet's."""
-    seeds.restart(int(seed_state))

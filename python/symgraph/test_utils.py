@@ -1,4 +1,4 @@
-"""Helpers that test symbols against NumPy. `import *` also brings `mx` and `np`, as tests written for MXNet expect."""
+"""Helpers that test symbols against NumPy. `import *` also brings `mx`, `np` and `os`, as MXNet's tests expect."""
 
 import contextlib
 import functools
@@ -26,7 +26,7 @@ def default_context() -> Context:
 
 
 def set_default_context(ctx: Context) -> None:
-    ctx.__enter__()
+    Context._stack()[-1] = ctx
 
 
 default_device = default_context
@@ -346,3 +346,14 @@ def check_consistency(
         for name, value in run.items():
             assert_almost_equal(value, runs[-1][name], rtol, atol, (name, "that of the most precise run"), equal_nan)
     return runs[-1]
+
+
+__all__ = [
+    "Context", "EnvManager", "Symbol", "almost_equal", "assert_allclose", "assert_almost_equal",
+    "assert_almost_equal_ignore_nan", "assert_exception", "check_consistency", "check_numeric_gradient",
+    "check_symbolic_backward", "check_symbolic_forward", "default_atols", "default_context", "default_device",
+    "default_dtype", "default_numeric_eps", "default_rtols", "discard_stderr", "environment", "mx", "np", "np_reduce",
+    "os", "rand_ndarray", "rand_shape_2d", "rand_shape_3d", "rand_shape_nd", "random_arrays", "random_sample",
+    "random_uniform_arrays", "same", "same_array", "set_default_context", "set_default_device", "set_env_var",
+    "simple_forward", "use_np", "use_np_shape",
+]  # fmt: skip

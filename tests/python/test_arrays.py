@@ -2,6 +2,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +40,8 @@ def test_rows_and_reshapes_share_memory():
     x[1][:] = 5
     x.reshape(-1)[0] = 7
     assert x.asnumpy().tolist() == [[7, 0, 0], [5, 5, 5]]
+    with pytest.raises(ValueError, match="cannot reshape"):
+        x.reshape(2, 2)
 
 
 def test_files_keep_lists_and_names(tmp_path):
@@ -84,6 +87,21 @@ def test_the_seed_repeats_random_numbers():
     assert first[0] != first[1]
 
 
+def test_other_work_leaves_the_random_numbers_alone():
+    def draw(interlude):
+        mx.random.seed(1)
+        executor = mx.sym.Dropout(mx.sym.var("x")).simple_bind(mx.cpu(), x=(64,))
+        drawn = []
+        for _ in range(2):
+            drawn += [executor.forward(True, x=np.ones(64))[0].asnumpy(), mx.nd.random.uniform(shape=64).asnumpy()]
+            interlude(executor)
+        return drawn
+
+    alone = draw(lambda executor: None)
+    assert (alone[0] != alone[2]).any()
+    assert_array_equal(draw(lambda executor: executor.forward()[0].sum()), alone)
+
+
 def test_gradients_of_first_and_second_order():
     x = mx.nd.array([1, 2, 3])
     x.attach_grad()
@@ -120,9 +138,13 @@ def test_a_function_supplies_its_own_gradient():
 
     x = mx.nd.array([1, 2])
     x.attach_grad()
+    function = Reversal()
     with mx.autograd.record():
-        y = 3 * Reversal()(x * x) + x
+        y = 3 * function(x * x) + x
     y.backward()
+    alive = weakref.ref(function)
+    del function
+    assert alive() is None, "its saved arrays must not wait for the garbage collector"
     assert x.grad.asnumpy().tolist() == [-59, -119]
 
 

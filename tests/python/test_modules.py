@@ -43,6 +43,20 @@ def test_each_way_to_predict_follows_the_image_size(detector):
             assert_allclose(np.asarray(found), image.sum(axis=1, keepdims=True), rtol=1e-6)
 
 
+def test_a_block_obeys_its_options_and_keeps_files_that_it_has_not_loaded(detector):
+    graph, weights = f"{detector}-symbol.json", f"{detector}-0001.params"
+    with pytest.raises(ValueError, match="unused"):
+        mx.gluon.SymbolBlock.imports(graph, "data", weights, ignore_extra=False)
+    with pytest.raises(mx.MXNetError, match="load_parameters"):
+        mx.gluon.SymbolBlock.imports(graph, "data").export(detector, 1)
+
+    class Doubled(mx.gluon.SymbolBlock):
+        def forward(self, image):
+            return 2 * super().forward(image)[0]
+
+    assert float(Doubled.imports(graph, "data", weights)(mx.nd.ones((1, 3, 1, 1)))) == 6
+
+
 def test_bad_parameters_change_nothing():
     module = mx.mod.Module(classifier())
     module.bind([("data", (4, 2))], [("softmax_label", (4,))])

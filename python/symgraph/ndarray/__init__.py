@@ -8,5 +8,5 @@ from symgraph.ndarray import image as image
 from symgraph.ndarray import linalg as linalg
 from symgraph.ndarray import op as op
 from symgraph.ndarray import random as random
-from symgraph.ndarray.functions import *  # noqa: F403
+from symgraph.ndarray._functions import *  # noqa: F403
 from symgraph.ndarray.op import *  # noqa: F403

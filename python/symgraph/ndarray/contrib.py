@@ -3,6 +3,7 @@
 from symgraph._array import NDArray, apply
 from symgraph._operators import define_operators
 
+__all__ = ["isfinite", "isinf", "isnan"]
 define_operators(globals(), apply)
 
 

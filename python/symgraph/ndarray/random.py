@@ -24,3 +24,9 @@ exponential_like = _sampler.like("exponential")
 gamma_like = _sampler.like("gamma")
 negative_binomial_like = _sampler.like("negative_binomial")
 generalized_negative_binomial_like = _sampler.like("generalized_negative_binomial")
+
+__all__ = [
+    "exponential", "exponential_like", "gamma", "gamma_like", "generalized_negative_binomial",
+    "generalized_negative_binomial_like", "multinomial", "negative_binomial", "negative_binomial_like", "normal",
+    "normal_like", "poisson", "poisson_like", "randint", "randn", "shuffle", "uniform", "uniform_like",
+]  # fmt: skip

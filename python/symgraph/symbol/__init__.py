@@ -10,5 +10,5 @@ from symgraph.symbol import image as image
 from symgraph.symbol import linalg as linalg
 from symgraph.symbol import op as op
 from symgraph.symbol import random as random
-from symgraph.symbol.functions import *  # noqa: F403
+from symgraph.symbol._functions import *  # noqa: F403
 from symgraph.symbol.op import *  # noqa: F403

@@ -1,0 +1,141 @@
+"""Initialisers. Each is a name and its options, which the C++ initialiser of that name is given."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Self, TypeVar
+
+import numpy as np
+
+from symgraph import _core
+from symgraph._array import NDArray
+from symgraph._base import seeds
+
+Kind = TypeVar("Kind", bound="type[Initializer]")
+
+# The method that starts a parameter, by the end of its name.
+_METHODS = {
+    "weight": "_init_weight", "bias": "_init_bias", "gamma": "_init_gamma", "beta": "_init_beta",
+    "moving_mean": "_init_zero", "running_mean": "_init_zero", "moving_avg": "_init_zero",
+    "moving_var": "_init_one", "running_var": "_init_one",
+}  # fmt: skip
+_registered: dict[str, type["Initializer"]] = {}
+
+
+def register(klass: Kind) -> Kind:
+    """Lets a class of your own be a variable's `init`, which a graph keeps by name."""
+    _registered[klass.__name__.lower()] = klass
+    return klass
+
+
+class InitDesc(str):
+    """A parameter's name, with its variable's attributes."""
+
+    attrs: Mapping[str, str]
+
+    def __new__(cls, name: str, attrs: Mapping[str, str] | None = None, global_init: object = None) -> Self:
+        described = super().__new__(cls, name)
+        described.attrs = attrs or {}
+        return described
+
+
+class Initializer:
+    """For one of your own, override `_init_weight`, and perhaps `_init_bias`, `_init_gamma` or `_init_default`."""
+
+    def __init__(self, **options: object) -> None:
+        # JSON cannot hold NumPy's numbers and arrays.
+        self._options = {key: np.asarray(v).tolist() if hasattr(v, "__array__") else v for key, v in options.items()}
+
+    def dumps(self) -> str:
+        return json.dumps([type(self).__name__.lower(), self._options])
+
+    def __call__(self, desc: str, arr: NDArray) -> None:
+        """A variable's own `init` comes first, and then the end of its name."""
+        if own := getattr(desc, "attrs", {}).get("__init__"):
+            kind, options = json.loads(own) if own.startswith("[") else (own, {})
+            if kind.lower() in _registered:
+                _registered[kind.lower()](**options)._init_weight(desc, arr)
+            else:
+                _core.initialize(arr._tensor, desc, own, seeds.take())
+        else:
+            method = next((method for end, method in _METHODS.items() if desc.endswith(end)), "_init_default")
+            getattr(self, method)(desc, arr)
+
+    def _init_weight(self, name: str, arr: NDArray) -> None:
+        built_in = next(kind for kind in type(self).__mro__ if kind.__module__ == __name__)
+        if built_in is Initializer:
+            raise NotImplementedError(f"{type(self).__name__} must override _init_weight")
+        _core.initialize(arr._tensor, name, json.dumps([built_in.__name__, self._options]), seeds.take())
+
+    def _init_default(self, name: str, arr: NDArray) -> None:
+        self._init_weight(name, arr)
+
+    def _init_zero(self, name: str, arr: NDArray) -> None:
+        arr._tensor.fill(0)
+
+    def _init_one(self, name: str, arr: NDArray) -> None:
+        arr._tensor.fill(1)
+
+    _init_bias = _init_beta = _init_zero
+    _init_gamma = _init_one
+
+
+class Zero(Initializer):
+    pass
+
+
+class One(Initializer):
+    pass
+
+
+class Bilinear(Initializer):
+    pass
+
+
+class Constant(Initializer):
+    def __init__(self, value: object) -> None:
+        super().__init__(value=value)
+
+
+class Uniform(Initializer):
+    def __init__(self, scale: float = 0.07) -> None:
+        super().__init__(scale=scale)
+
+
+class Normal(Initializer):
+    def __init__(self, sigma: float = 0.01) -> None:
+        super().__init__(sigma=sigma)
+
+
+class Orthogonal(Initializer):
+    def __init__(self, scale: float = 1.414, rand_type: str = "uniform") -> None:
+        super().__init__(scale=scale, rand_type=rand_type)
+
+
+class Xavier(Initializer):
+    def __init__(self, rnd_type: str = "uniform", factor_type: str = "avg", magnitude: float = 3) -> None:
+        super().__init__(rnd_type=rnd_type, factor_type=factor_type, magnitude=magnitude)
+
+
+class MSRAPrelu(Initializer):
+    def __init__(self, factor_type: str = "avg", slope: float = 0.25) -> None:
+        super().__init__(factor_type=factor_type, slope=slope)
+
+
+class LSTMBias(Initializer):
+    def __init__(self, forget_bias: float = 1.0) -> None:
+        super().__init__(forget_bias=forget_bias)
+
+
+class Mixed(Initializer):
+    """Gives each parameter to the first initialiser whose regular expression matches its name."""
+
+    def __init__(self, patterns: Sequence[str], initializers: Sequence[Initializer]) -> None:
+        super().__init__()
+        self._choices = list(zip(patterns, initializers, strict=True))
+
+    def __call__(self, desc: str, arr: NDArray) -> None:
+        chosen = next((initializer for pattern, initializer in self._choices if re.match(pattern, desc)), None)
+        if chosen is None:
+            raise ValueError(f"no pattern matches {desc!r}; end the list with '.*'")
+        chosen(desc, arr)
