@@ -37,7 +37,7 @@ class Reservation {
     size_t before = reserved;
     do {
       if (bytes <= usable - before) continue;
-      fail_to_allocate(bytes, fmt::format("; this process may have {:.1f} GiB, and tensors hold {:.1f} GiB already",
+      fail_to_allocate(bytes, fmt::format("; this process may have {:.1f} GiB, and holds {:.1f} GiB already",
                                           in_gib(usable), in_gib(before)));
     } while (!reserved.compare_exchange_weak(before, before + bytes));
   }
@@ -66,7 +66,7 @@ class HostMemory final : public Memory {
 
  private:
   static std::shared_ptr<void> map_pages(size_t bytes) {
-    const auto reservation = std::make_shared<Reservation>(bytes);
+    const std::shared_ptr<void> reservation = reserve_host_memory(bytes);
     const size_t mapped = bytes + huge_page;
     void* pages = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED) fail_to_allocate(bytes);
@@ -79,6 +79,8 @@ class HostMemory final : public Memory {
 };
 
 }  // namespace
+
+std::shared_ptr<void> reserve_host_memory(size_t bytes) { return std::make_shared<Reservation>(bytes); }
 
 Memory& memory_of(Device device) {
   static HostMemory host;

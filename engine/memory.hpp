@@ -29,4 +29,7 @@ class Memory {
 
 Memory& memory_of(Device device);
 
+/// Counts host memory that is allocated in another way as taken, while the result lives. Throws as `allocate` does.
+std::shared_ptr<void> reserve_host_memory(size_t bytes);
+
 }  // namespace symgraph

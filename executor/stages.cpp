@@ -10,6 +10,7 @@
 #include "symgraph/executor/compile.hpp"
 #include "symgraph/graph/expansion.hpp"
 #include "symgraph/graph/feeding.hpp"
+#include "symgraph/graph/node_budget.hpp"
 #include "symgraph/graph/solution.hpp"
 
 namespace symgraph {
@@ -78,6 +79,7 @@ void choose_carried(Stage& stage) {
 }
 
 Stage make_stage(const Model& model, Roots roots, Known known, Goal goal) {
+  const NodeBudget budget;
   Stage stage{.roots = std::move(roots)};
   stage.waiting = type_graph(stage.roots, std::move(known), goal.mode);
   if (model.options.trace) model.options.trace("infer", to_string(group(stage.roots.outputs)));

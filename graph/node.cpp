@@ -8,6 +8,7 @@
 #include "symgraph/graph/attributes.hpp"
 #include "symgraph/graph/feeding.hpp"
 #include "symgraph/graph/names.hpp"
+#include "symgraph/graph/node_budget.hpp"
 #include "symgraph/graph/solver.hpp"
 
 namespace symgraph {
@@ -97,6 +98,7 @@ Symbol make_node(std::shared_ptr<Node> node, std::unique_ptr<Operator> op, Missi
   node->op = std::move(op);
   if (current_origin != nullptr) {
     adopt_origin(*node, *current_origin);
+    NodeBudget::count_node();
   } else if (node->name.empty()) {
     node->name = automatic_name(node->op->name());
   } else {

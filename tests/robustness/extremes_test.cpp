@@ -68,6 +68,21 @@ TEST_CASE("a layer too large for any memory is refused before its kernel is prep
   }
 }
 
+TEST_CASE("a graph that expands into more nodes than memory holds is refused", "[extremes]") {
+  const sg::Symbol x = sg::variable("x", {sg::Shape{1}});
+  sg::Symbol derivative = sg::tanh(x);
+  for (int order = 0; order < 9; ++order) derivative = sg::grad(derivative, {x});
+  // Pages that are never touched count as taken, and cost nothing.
+  std::vector<Tensor> ballast;
+  for (int64_t bytes = int64_t{1} << 40; bytes >= 4 << 20;) {
+    if (error_of([&] { ballast.push_back(Tensor::zeros({bytes}, DType::uint8)); }) != "no error") bytes /= 2;
+  }
+  CHECK_REFUSES("the graph expands into more than", sg::bind(derivative, {}));
+  ballast.clear();
+  // The series of tanh has the term 62 x^9 / 2835.
+  CHECK(values(testing::evaluate(derivative, {{"x", Tensor::zeros({1})}})[0]) == Values{362880.0 * 62 / 2835});
+}
+
 TEST_CASE("a Proposal refuses more anchors than it can list", "[extremes]") {
   const sg::Symbol x = sg::variable("x");
   CHECK_REFUSES("10000 scales times 10000 ratios are too many",
