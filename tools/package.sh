@@ -15,6 +15,8 @@ check_archive() {
   tar --extract --file "$1" --directory "$prefix" --strip-components 1
   require_self_contained "$prefix/bin/symgraph"
 
+  [[ -s $prefix/share/doc/symgraph/notices/onednn/LICENSE ]] || die "the archive lacks its licence texts."
+
   library=$(realpath "$prefix/lib/libsymgraph.so")
   size=$(stat --format %s "$library")
   ((size < 15000000)) || die "the library has grown to $size bytes."
@@ -41,5 +43,6 @@ check_wheel() {
     --config-settings "cmake.define.SYMGRAPH_WERROR=$(sed -n 's/^SYMGRAPH_WERROR:.*=//p' "$build/CMakeCache.txt")"
   rm -rf build-wheel
   require_self_contained "$1"/venv/lib/python*/site-packages/symgraph/_core.*.so
+  grep --quiet Copyright "$1"/venv/lib/python*/site-packages/symgraph/share/doc/symgraph/notices/nanobind/LICENSE
   "$python" -I -m pytest --quiet -p no:cacheprovider tests/python
 }
