@@ -17,6 +17,11 @@ std::string_view trim(std::string_view text) {
   return text.substr(0, text.find_last_not_of(space) + 1);
 }
 
+void check_length(size_t entries) {
+  constexpr size_t longest = 1 << 18;
+  require(entries <= longest, "a tuple has more than {} entries, which is the limit", longest);
+}
+
 /// The entries of `(1, 2)`, `[1, 2]`, `(1,)` or a bare `1`.
 std::vector<std::string_view> split_tuple(std::string_view text) {
   if ((text.starts_with('(') && text.ends_with(')')) || (text.starts_with('[') && text.ends_with(']'))) {
@@ -26,6 +31,7 @@ std::vector<std::string_view> split_tuple(std::string_view text) {
   while (!text.empty()) {
     const size_t comma = std::min(text.find(','), text.size());
     entries.push_back(trim(text.substr(0, comma)));
+    check_length(entries.size());
     text = trim(text.substr(std::min(comma + 1, text.size())));
   }
   return entries;
@@ -99,6 +105,7 @@ template <class T>
 struct Codec<std::vector<T>> {
   static std::string type() { return "tuple of " + Codec<T>::type(); }
   static std::string print(const std::vector<T>& values) {
+    check_length(values.size());  // What is saved must load.
     std::string text;
     for (const T& value : values) text += (text.empty() ? "" : ", ") + Codec<T>::print(value);
     return "(" + text + (values.size() == 1 ? ",)" : ")");

@@ -63,7 +63,7 @@ Json parse(std::string_view text) {
   require(!text.starts_with("\xff\xfe") && !text.starts_with("\xfe\xff"), "it is UTF-16 text; save it as UTF-8");
   require(text.substr(0, 16).find('\0') == std::string_view::npos,
           "it is binary, perhaps a weights file, and not a graph's JSON; are two arguments swapped?");
-  check_json_limits(text, "nodes", 2);
+  check_json_limits(text, {.items = "nodes", .item_depth = 2, .longest_list = 2 * most_json_items});
   try {
     return Json::parse(text);
   } catch (const Json::exception& error) {

@@ -94,7 +94,7 @@ bool is_safetensors(std::string_view bytes) {
 NamedTensors read_safetensors(std::string_view bytes) {
   ByteReader file(bytes);
   const std::string_view text = file.take(file.read<uint64_t>());
-  check_json_limits(text, "arrays", 1);
+  check_json_limits(text, {.items = "arrays", .item_depth = 1, .longest_list = 1000});
   const Json header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   require(header.is_object(), "the safetensors header is not valid JSON");
   const std::string_view data = file.take(file.remaining());

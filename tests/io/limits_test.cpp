@@ -62,11 +62,41 @@ TEST_CASE("JSON has limits on nesting, nodes and values", "[io][limits]") {
   CHECK_REFUSES("nested more than 64 deep", from_json(with_note(nested(64))));
   CHECK(from_json(with_note(R"("\")" + repeated("[", 100) + R"(\\")")).name() == "x");
   CHECK_REFUSES("more than 1000000 nodes", from_json(graph_of(repeated(",{}", 1'000'000))));
-  CHECK_REFUSES("more than 32000000 values", from_json(with_note("[0" + repeated(repeated(",0", 8000), 4000) + "]")));
+  CHECK_REFUSES("more than 32000000 values",
+                from_json(with_note("[0" + repeated(",[0" + repeated(",0", 8000) + "]", 4000) + "]")));
+
+  CHECK_REFUSES("more than 2000000 entries", from_json(with_note("[0" + repeated(",0", 2'000'000) + "]")));
 
   const auto safetensors = [](const std::string& header) { return pack({header.size()}) + header; };
   check_refused(safetensors(R"({"__metadata__": )" + nested(64) + "}"), "nested more than 64 deep");
   check_refused(safetensors(R"({"":{})" + repeated(R"(,"":{})", 1'000'000) + "}"), "more than 1000000 arrays");
+}
+
+TEST_CASE("a shape has at most 32 axes, wherever it comes from", "[io][limits]") {
+  const Symbol x = variable("x");
+  CHECK(infer(x, {.shapes = {{"x", Shape(32, 1)}}}).outputs[0].shape == Shape(32, 1));
+  CHECK_REFUSES("cannot have the shape", infer(x, {.shapes = {{"x", Shape(33, 1)}}}));
+  CHECK_REFUSES("cannot have the shape", variable("x", {Shape(33, 1)}));
+  CHECK_REFUSES("at most 32 axes", infer(expand_dims(x, 0), {.shapes = {{"x", Shape(32, 1)}}}));
+  CHECK_REFUSES("at most 32 axes", Tensor::zeros(Shape(33, 1)));
+  check_refused(from_hex("00000821" + repeated("00000001", 33) + "00"), "at most 32 axes");
+}
+
+TEST_CASE("a shape of millions of axes is refused in little memory", "[io][limits]") {
+  const auto refuse = [](size_t axes, const std::string& in_graph, const std::string& in_header) {
+    const std::string ones = "[1" + repeated(",1", axes - 1) + "]";
+    const std::string reshape = R"({"nodes": [{"op": "null", "name": "x", "attrs": {"__shape__": "1"}},
+        {"op": "Reshape", "name": "y", "inputs": [[0, 0]], "attrs": {"shape": ")" +
+                                ones + R"("}}], "heads": [[1, 0]]})";
+    const std::string header = R"({"x": {"dtype": "U8", "data_offsets": [0, 1], "shape": )" + ones + "}}";
+    peak_resident_bytes();
+    const size_t before = peak_resident_bytes();
+    CHECK_REFUSES(in_graph, infer(from_json(reshape)));
+    check_refused(pack({header.size()}) + header + "x", in_header);
+    CHECK(peak_resident_bytes() < before + 200'000'000);
+  };
+  refuse(33, "at most 32 axes", "at most 32 axes");
+  refuse(4'000'000, "more than 262144 entries", "more than 1000 entries");
 }
 
 TEST_CASE("attributes cannot ask for outputs without end", "[io][limits]") {

@@ -136,7 +136,7 @@ TEST_CASE("a sum that is written over one of its terms loses none", "[fault]") {
   }
 }
 
-TEST_CASE("every device moves the statistics in forward, toward the biased variance", "[fault]") {
+TEST_CASE("every device moves the statistics in forward, toward the biased variance", "[fault][device]") {
   std::vector devices{sg::cpu()};
   if (sg::gpu_count() > 0) devices.push_back(sg::gpu());
   for (const sg::Device device : devices) {
@@ -250,16 +250,35 @@ TEST_CASE("indices stay exact past element 2^24, or their dtype is refused", "[f
 
 TEST_CASE("a dropout that backward computes again draws the mask of its forward", "[fault]") {
   sg::Symbol y = sg::variable("x");
-  for (int i = 0; i < 9; ++i) y = sg::dot(sg::dropout(y, {.p = 0.1}), sg::eye({64, 64}));
+  const sg::Symbol w = sg::variable("w");
+  for (int i = 0; i < 9; ++i) y = sg::dot(sg::dropout(y, {.p = 0.1}), w);
+  const sg::TensorMap parameters{{"x", Tensor::full({512, 64}, 1)}, {"w", testing::evaluate(sg::eye({64, 64}), {})[0]}};
   for (const bool recompute : {false, true}) {
     sg::Executor net =
-        sg::bind(y, {.parameters = {{"x", Tensor::full({512, 64}, 1)}}, .train = true, .recompute = recompute});
+        sg::bind(y, {.parameters = parameters, .train = true, .passes = {.chain = false}, .recompute = recompute});
+    const auto draws_again = [](const sg::LaunchProfile& launch) {
+      return launch.backward && launch.kernel.find("random_bits") != std::string::npos;
+    };
+    const auto launches = net.profile([&] {
+      net.forward();
+      net.backward();
+    });
+    CHECK(std::ranges::any_of(launches, draws_again) == recompute);
     for (int step = 0; step < 2; ++step) {
       const Tensor output = net.forward()[0];
       net.backward();
       CHECK(difference(net.gradients().at("x"), output) < 1e-5);
     }
   }
+}
+
+TEST_CASE("a derivative that does not exist is refused in the name of the forward node", "[fault]") {
+  const auto nothing = [](const sg::HostCall& /*call*/) {};
+  const sg::HostOperator opaque{.name = "opaque", .forward = nothing, .backward = nothing};
+  const sg::Symbol x = shaped("x", {2});
+  const sg::Symbol twice = sg::grad(sg::grad(opaque({x}, "mine"), {x}), {x});
+  CHECK_REFUSES("\"mine\"", sg::bind(twice, {}));
+  CHECK_REFUSES("cannot be differentiated this many times", sg::bind(twice, {}));
 }
 
 TEST_CASE("a gradient penalty trains through convolutions and dense layers", "[fault]") {

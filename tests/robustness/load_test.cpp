@@ -74,6 +74,17 @@ void skip_if_memory_is_instrumented() {
   if (const struct mallinfo2 heap = mallinfo2(); heap.uordblks + heap.hblkhd < probe.size()) SKIP("malloc is replaced");
 }
 
+TEST_CASE("an executor may move between threads, even within a step", "[load][threads]") {
+  const sg::TensorMap batch{{"data", floats({8, 3, 32, 32})}};
+  sg::Executor staying = bind_network(network(), batch.at("data"), {.train = true, .threads = 2});
+  sg::Executor moving = staying.share();
+  staying.forward(batch);
+  staying.backward();
+  on_threads(1, [&](int /*thread*/) { return moving.forward(batch); });
+  moving.backward();
+  CHECK(sg::checksum(moving.gradients()) == sg::checksum(staying.gradients()));
+}
+
 TEST_CASE("sixteen threads bind and run one model, with one thread's results", "[load][threads]") {
   const sg::Symbol graph = network();
   const Tensor data = floats({4, 3, 32, 32});

@@ -105,7 +105,7 @@ TEST_CASE("thousands of custom gradients may each use a value from within their 
 }
 
 TEST_CASE("a tensor of more than 2^31 elements", "[.huge]") {
-  constexpr int64_t columns = (int64_t{1} << 30) + 3;
+  constexpr int64_t columns = (int64_t{1} << 31) + 3;  // Unsigned 32 bits wrap too.
   const sg::Symbol x = sg::variable("x");
   const Tensor huge = Tensor::full({2, columns}, 1, sg::DType::uint8);
   huge.reshape({2 * columns}).slice(2 * columns - 1, 2 * columns).fill(7);
