@@ -151,6 +151,7 @@ Tensor Tensor::slice(int64_t begin, int64_t end) const {
   view.type_.shape[0] = begin;
   view.offset_ += view.bytes();
   view.type_.shape[0] = end - begin;
+  view.sliced_ = sliced_ || end - begin < shape()[0];
   return view;
 }
 

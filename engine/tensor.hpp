@@ -105,6 +105,8 @@ class Tensor {
   bool borrowed() const;
   /// Whether another Tensor refers to this memory.
   bool shared() const { return storage_.use_count() > 1; }
+  /// Whether it is only a part of its memory, so that writing another part raises its `version` too.
+  bool sliced() const { return sliced_; }
 
  private:
   struct Storage;
@@ -115,6 +117,7 @@ class Tensor {
 
   std::shared_ptr<Storage> storage_;
   size_t offset_ = 0;
+  bool sliced_ = false;
   TensorType type_;
 };
 

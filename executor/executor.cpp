@@ -73,15 +73,15 @@ class Executor::State {
     }
     ++step;
     if (mode != Mode::training) return;
+    slots.note_versions(stage->plan);
     awaiting_backward_ = std::move(stage);
-    slots.note_outputs();
   }
 
   void backward(const std::vector<Tensor>& head_gradients) {
     require(!slots.gradients().empty(), "no gradient was requested: bind with `train` or `gradients`");
     require(awaiting_backward_ != nullptr,
             "backward must follow a forward pass in training mode, and can do so once: it uses up the saved values");
-    slots.require_unchanged_outputs(awaiting_backward_->plan);
+    slots.require_unchanged(awaiting_backward_->plan);
     slots.set_head_gradients(head_gradients);
     runner.backward(std::exchange(awaiting_backward_, nullptr)->plan, supply());
     if (observer != nullptr) observer->finish();

@@ -137,19 +137,30 @@ void Slots::prepare_results(const Plan& plan) {
   }
 }
 
-void Slots::note_outputs() {
-  output_versions_.clear();
-  for (const Tensor& output : outputs_) output_versions_.push_back(output.version());
+const Tensor* Slots::watched(const Slot& slot) const {
+  // The other parts of a sliced tensor, and memory that was lent for an output, are the caller's to write.
+  if (slot.kind == Slot::Kind::output && !lent_outputs_[slot.index].defined()) return &outputs_[slot.index];
+  if (slot.kind != Slot::Kind::variable) return nullptr;
+  const Tensor& input = inputs_[slot.index];
+  return input.defined() && !input.sliced() ? &input : nullptr;
 }
 
-void Slots::require_unchanged_outputs(const Plan& plan) const {
+void Slots::note_versions(const Plan& plan) {
+  versions_.resize(plan.slots.size());
+  for (const Sequence::Use& use : plan.backward.uses) {
+    if (const Tensor* tensor = watched(plan.slots[use.slot])) versions_[use.slot] = tensor->version();
+  }
+}
+
+void Slots::require_unchanged(const Plan& plan) const {
   for (const Sequence::Use& use : plan.backward.uses) {
     const Slot& slot = plan.slots[use.slot];
-    // Lent memory may be part of a larger tensor, whose other parts are the caller's to write.
-    if (slot.kind != Slot::Kind::output || lent_outputs_[slot.index].defined()) continue;
-    if (outputs_[slot.index].version() == output_versions_[slot.index]) continue;
-    fail("the output \"{}\" was written after forward, but backward needs it; change a clone instead",
-         model_->graph.list_outputs()[slot.index]);
+    const Tensor* tensor = watched(slot);
+    if (tensor == nullptr || tensor->version() == versions_[use.slot]) continue;
+    const bool is_output = slot.kind == Slot::Kind::output;
+    fail("the {} \"{}\" was written after forward, but backward needs it; change a clone instead",
+         is_output ? "output" : "input",
+         is_output ? model_->graph.list_outputs()[slot.index] : model_->variables[slot.index].name);
   }
 }
 

@@ -21,9 +21,9 @@ class Slots {
   /// Finds memory for all that a plan produces, also for the empty results that no launch touches.
   void prepare_results(const Plan& plan);
 
-  /// Between the two, the caller must not write an output that the backward pass reads.
-  void note_outputs();
-  void require_unchanged_outputs(const Plan& plan) const;
+  /// Between the two, the caller must not write an input or an output that the backward pass reads.
+  void note_versions(const Plan& plan);
+  void require_unchanged(const Plan& plan) const;
 
   const Tensor& tensor(const Slot& slot, bool written);
 
@@ -47,6 +47,8 @@ class Slots {
   bool is_written(const Tensor& tensor);
   void prepare_output(const Slot& slot);
   const Tensor& variable(int index, bool written) const;
+  /// The input or output in a slot, if a new version of it can only mean that the caller wrote it; otherwise null.
+  const Tensor* watched(const Slot& slot) const;
 
   const Model* model_;
   // By variable.
@@ -61,8 +63,9 @@ class Slots {
   std::vector<Tensor> head_gradients_;
   std::vector<Tensor> staged_head_gradients_;
   std::vector<Tensor> ones_;
-  std::vector<uint64_t> output_versions_;
 
+  /// By slot of the plan that awaits its backward pass.
+  std::vector<uint64_t> versions_;
   TensorMap gradients_;
   /// The memory of those and of lent outputs, sorted, each with the farthest end so far. Made when it is needed.
   std::optional<std::vector<Span>> written_;

@@ -128,7 +128,9 @@ class Executor:
                     self.outputs[index] = spare._view(range(self.outputs[index].size), self.outputs[index].shape)
             for index, output in enumerate(self.outputs):
                 self._runner.net.write_output_to(index, output._tensor)
-        self._has_trained = self._awaits_backward = False
+        self._has_trained = False
+        # The versions of the inputs that the saved values come from, until a backward pass uses those up.
+        self._saved_from: list[int] | None = None
         self._prediction_gradient: _core.Executor | None = None
 
     def _bind(self, graph: _core.Symbol, inputs: Tensors, requests: dict[str, _core.GradientRequest]) -> _core.Executor:
@@ -156,7 +158,8 @@ class Executor:
         if self._has_run_time_shapes:
             for output, tensor in zip(self.outputs, results, strict=True):
                 output._tensor = tensor
-        self._has_trained = self._awaits_backward = bool(is_train)
+        self._has_trained = bool(is_train)
+        self._saved_from = self._input_versions() if is_train else None
         return self.outputs
 
     def backward(self, out_grads: NDArray | Arrays | None = None, is_train: bool = True) -> None:
@@ -179,13 +182,16 @@ class Executor:
         if not self._has_trained:
             self._differentiate_prediction(heads)
             return
-        if not self._awaits_backward:
+        if self._saved_from != self._input_versions():
             self._repeat_training_pass()
         self._runner.net.backward(heads)
-        self._awaits_backward = False
+        self._saved_from = None
+
+    def _input_versions(self) -> list[int]:
+        return [tensor.version for tensor in self._inputs.values()]
 
     def _repeat_training_pass(self) -> None:
-        """A backward pass uses up the saved values. This makes them again, with the same masks and statistics."""
+        """Makes the saved values again, with the same masks and statistics."""
         states = [state._tensor.clone() for state in self.aux_arrays]
         self._runner.net.training_steps -= 1
         self._runner.net.forward(self._inputs, True)

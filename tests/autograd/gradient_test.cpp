@@ -52,6 +52,29 @@ TEST_CASE("a gradient may be the next head gradient, but an output that backward
   CHECK_REFUSES("\"y_output\" was written after forward", squashed.backward());
 }
 
+TEST_CASE("an input that backward needs may not change, but the rest of the tensor that it is cut from may",
+          "[autograd]") {
+  const sg::Symbol graph = sg::variable("x") * sg::variable("w") + sg::variable("offset");
+  sg::Executor net = sg::bind(
+      graph, {.inputs = {{"x", {2}}, {"offset", {2}}}, .parameters = {{"w", tensor({2}, {1, 1})}}, .train = true});
+  const sg::Tensor x = tensor({2}, {2, 3});
+  const sg::Tensor offset = tensor({2}, {0, 0});
+  net.forward({{"x", x}, {"offset", offset}});
+  x.slice(0, 1).fill(7);
+  CHECK_REFUSES("the input \"x\" was written after forward", net.backward());
+
+  net.forward({{"x", x}, {"offset", offset}});
+  offset.fill(1);
+  net.backward();
+  CHECK(values(net.gradients().at("w")) == Values{7, 3});
+
+  const sg::Tensor two_batches = tensor({4}, {4, 5, 0, 0});
+  net.forward({{"x", two_batches.slice(0, 2)}, {"offset", offset}});
+  two_batches.slice(2, 4).fill(9);
+  net.backward();
+  CHECK(values(net.gradients().at("w")) == Values{4, 5});
+}
+
 TEST_CASE("stopped paths and unused outputs give zeros", "[autograd]") {
   const sg::Symbol x = sg::variable("x");
   const sg::TensorMap found =

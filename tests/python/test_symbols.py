@@ -53,6 +53,14 @@ def test_an_executor_works_on_the_callers_arrays(is_train):
     assert gradient.asnumpy().tolist() == [11, 67]
 
 
+def test_a_label_may_be_written_after_forward():
+    executor = mx.sym.SoftmaxOutput(mx.sym.var("x"), mx.sym.var("label")).simple_bind(mx.cpu(), x=(1, 2))
+    executor.forward(True, x=np.zeros((1, 2)), label=np.zeros(1))
+    executor.arg_dict["label"][:] = 1
+    executor.backward()
+    assert_allclose(executor.grad_dict["x"].asnumpy(), [[0.5, -0.5]])
+
+
 def test_a_second_backward_keeps_masks_and_statistics():
     net = mx.sym.Dropout(mx.sym.BatchNorm(mx.sym.var("x"), momentum=0.5, name="bn"))
     executor = net.simple_bind(mx.cpu(), x=(50, 2))
