@@ -12,14 +12,19 @@ namespace {
 /// training.
 int64_t check_against_float64(const sg::Symbol& graph, const sg::ShapeMap& shapes, const std::string& kernel,
                               double tolerance = 5e-6, sg::Precision precision = sg::Precision::float32) {
+  // Operands that need no rounding leave a single product as accurate as in float32.
+  const auto operand = [&](const sg::Shape& shape) {
+    const sg::DType dtype = precision == sg::Precision::bfloat16 ? sg::DType::bfloat16 : sg::DType::float32;
+    return random(shape, -1, 1, dtype).to(sg::DType::float32);
+  };
   sg::TensorMap narrow;
   sg::TensorMap wide;
   for (const sg::Inferred& argument : sg::infer(graph, {.shapes = shapes}).arguments) {
-    narrow[argument.name] = random(argument.shape.value(), -1, 1, sg::DType::float32);
+    narrow[argument.name] = operand(argument.shape.value());
     wide[argument.name] = narrow[argument.name].to(sg::DType::float64);
   }
   sg::Executor exact = sg::bind(graph, {.parameters = wide, .train = true});
-  const sg::Tensor head = random(exact.forward()[0].shape(), -1, 1, sg::DType::float32);
+  const sg::Tensor head = operand(exact.forward()[0].shape());
   exact.backward({head});
   int64_t uses = INT64_MAX;
   for (const int threads : {1, 3}) {
@@ -157,6 +162,51 @@ TEST_CASE("bfloat16 products are as accurate as their 8 bits allow", "[bfloat16]
       sg::convolution(sg::variable("x"), {.kernel = {3, 3}, .num_filter = 32, .stride = {2, 2}});
   check_against_float64(sg::fully_connected(features, {.num_hidden = 48}), {{"x", {16, 32, 9, 9}}}, "", 0x1p-6,
                         sg::Precision::bfloat16);
+}
+
+TEST_CASE("bfloat16 rounds the operands of products and convolutions, and not their sums", "[bfloat16]") {
+  if (!sg::supports(sg::cpu(), sg::Precision::bfloat16)) SKIP("this processor has no bfloat16");
+  const sg::Symbol x = sg::variable("x");
+  const sg::Symbol w = sg::variable("w");
+  const sg::Tensor near_one = sg::Tensor::full({2, 257, 1, 1}, 1 + 0x1p-10);
+  for (const sg::Symbol& graph : {sg::dot(sg::flatten(x), sg::flatten(w), {.transpose_b = true}),
+                                  sg::convolution({x, w}, {.kernel = {1, 1}, .num_filter = 2, .no_bias = true})}) {
+    sg::Executor net =
+        sg::bind(graph, {.parameters = {{"x", near_one}, {"w", near_one}}, .precision = sg::Precision::bfloat16});
+    CHECK(values(net.forward()[0]) == std::vector<double>(4, 257));
+  }
+}
+
+TEST_CASE("bfloat16 kernels hold for any window, grouping and layout", "[bfloat16]") {
+  if (!sg::supports(sg::cpu(), sg::Precision::bfloat16)) SKIP("this processor has no bfloat16");
+  const auto check = [](const sg::Symbol& graph, const sg::ShapeMap& shapes) {
+    INFO(graph << shapes.at("x"));
+    check_against_float64(graph, shapes, "", 5e-6, sg::Precision::bfloat16);
+  };
+  const sg::Symbol x = sg::variable("x");
+  Dice dice;
+  for (int trial = 0; trial < 60; ++trial) {
+    const auto by_axis = [&](int64_t low, int64_t high) {
+      sg::Shape shape;
+      while (shape.rank() <= trial % 3) shape.push_back(dice(low, high));
+      return shape;
+    };
+    const int64_t groups = trial % 4 == 0 ? dice(2, 4) : 1;
+    sg::Shape data = by_axis(7, 12);
+    data.insert(data.begin(), {dice(1, 3), groups * dice(1, 20)});
+    check(sg::convolution(x, {.kernel = by_axis(1, 3),
+                              .num_filter = groups * dice(1, 20),
+                              .stride = by_axis(1, 3),
+                              .dilate = by_axis(1, 2),
+                              .pad = by_axis(0, 2),
+                              .num_group = groups}),
+          {{"x", data}});
+    const int64_t batch = dice(1, 3);
+    const int64_t side = dice(1, 70);
+    const sg::Shape left = trial % 2 == 0 ? sg::Shape{batch, side, dice(1, 70)} : sg::Shape{batch, dice(1, 70), side};
+    const sg::Shape right = trial % 4 < 2 ? sg::Shape{batch, dice(1, 70), side} : sg::Shape{batch, side, dice(1, 70)};
+    check(sg::batch_dot(x, sg::variable("y"), {trial % 2 == 0, trial % 4 < 2}), {{"x", left}, {"y", right}});
+  }
 }
 
 TEST_CASE("compiled formulas give float64's results at every width of row", "[kernels]") {
