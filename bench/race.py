@@ -193,9 +193,10 @@ class Peer:
         self.result.difference = difference(job.load("peer-outputs"), job.load("outputs"))
 
     def turn(self, job: Job, seconds: float) -> None:
+        assert self.process.stdin
         self.process.send_signal(signal.SIGCONT)
         with contextlib.suppress(BrokenPipeError):  # It died, as `answer` will find.
-            print(seconds, file=self.process.stdin, flush=True)
+            os.write(self.process.stdin.fileno(), f"{seconds}\n".encode())  # A buffer would fail again on closing.
         self.result.turns_ms.append(self.answer()["median_ms"])
 
 
