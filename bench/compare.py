@@ -36,11 +36,12 @@ class Row:
 def choose_peers(arguments: argparse.Namespace, training: bool, has_images: bool) -> Iterator[Peer]:
     layouts = ["eager", "channels-last"] if has_images else ["eager"]
     if arguments.device == "gpu":
-        yield Peer("PyTorch", layouts[-1], "", "time_torch.py")
-        return
+        layouts = layouts[-1:]
     if "pytorch" in arguments.peers:
         for variant in layouts if arguments.no_compile else [*layouts, "compile"]:
             yield Peer("PyTorch", variant, "", "time_torch.py")
+    if arguments.device == "gpu":
+        return
     if "mxnet" in arguments.peers:
         yield mxnet_peer()
     for name in ("onnxruntime", "openvino"):
@@ -104,6 +105,8 @@ def summarise(rows: list[Row], peak_gflops: float | None) -> Table:
 
 
 def parse_peers(text: str) -> list[str]:
+    if text == "none":
+        return []
     if unknown := set(text.split(",")) - PEERS.keys():
         raise argparse.ArgumentTypeError(f"there is no peer {min(unknown)!r}; choose from {', '.join(PEERS)}")
     return text.split(",")
@@ -114,10 +117,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("networks", nargs="*", metavar="NETWORK", help=f"default: {', '.join(TIMED)}")
     parser.add_argument("--only", choices=["training", "inference"])
     parser.add_argument("--quick", action="store_true", help="one round, with --no-compile; by default of resnet-50")
-    parser.add_argument("--peers", type=parse_peers, default=list(PEERS), help=f"default: {','.join(PEERS)}")
+    parser.add_argument("--peers", type=parse_peers, default=list(PEERS), help=f"or none; default: {','.join(PEERS)}")
     parser.add_argument("--no-compile", action="store_true", help="leave out torch.compile")
     parser.add_argument("--precision", choices=["f32", "bf16"], help="bf16 adds a timing of symgraph in bfloat16")
-    parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu", help="on a GPU the peer is eager PyTorch")
+    parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu", help="on a GPU the peer is PyTorch")
     parser.add_argument("--tf32", action="store_true", help="on a GPU, let both engines use TF32, or else neither may")
     arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.networks) - TIMED.keys():

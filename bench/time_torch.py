@@ -27,6 +27,7 @@ def require_vector_kernels() -> None:
 def bind(job: Job, variant: str) -> Step:
     torch.set_num_threads(job.threads)
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = job.tf32
+    torch.backends.cudnn.benchmark = True
     device, channels_last = "cuda" if job.device == "gpu" else "cpu", variant != "eager"
     inputs = job.load("inputs")
     data, label = to_tensor(inputs["data"], channels_last).to(device), to_tensor(inputs["label"]).long().to(device)
@@ -42,9 +43,10 @@ def bind(job: Job, variant: str) -> Step:
 
     forward: Any = score if job.training else predict
     if variant == "compile":
-        require_vector_kernels()
-        # Freezing folds BatchNorm and packs the weights. The C++ wrapper keeps Python out from between the kernels.
-        options = {"freezing": not job.training, "cpp_wrapper": True}
+        if device == "cpu":
+            require_vector_kernels()
+        # Freezing folds BatchNorm and packs the weights. The other option keeps Python out from between the kernels.
+        options = {"freezing": not job.training, "cpp_wrapper" if device == "cpu" else "triton.cudagraphs": True}
         forward = torch.compile(forward, fullgraph=True, dynamic=False, options=options)
 
     def infer() -> list[torch.Tensor]:
@@ -63,8 +65,7 @@ def bind(job: Job, variant: str) -> Step:
         return outputs
 
     if job.training:
-        kernels = {"fused": True} if device == "cpu" else {"foreach": True}
-        optimizer = torch.optim.SGD(module.parameters(), LEARNING_RATE, MOMENTUM, **kernels)
+        optimizer = torch.optim.SGD(module.parameters(), LEARNING_RATE, MOMENTUM, fused=True)
     step = train if job.training else infer
     return step if device == "cpu" else step_and_wait
 

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "symgraph/engine/device.hpp"
@@ -90,6 +91,14 @@ class Backend {
   /// How many threads share the slices of a chain. A back end whose kernels have no `Division` says 0.
   virtual int chain_workers() const { return 0; }
   virtual Kernel compile_chain(const Chain& /*chain*/) const { return {}; }
+
+  /// The longest row along which `compile` takes `reduce` instructions; 0 if it takes none.
+  virtual int64_t longest_fused_row() const { return 0; }
+
+  /// Whether launches cost so much that independent formulas should share them.
+  virtual bool batches_formulas() const { return false; }
+  /// Its operands are the reads of all the formulas, then all their targets.
+  virtual Kernel compile_batch(std::span<const Formula> /*formulas*/) const { return {}; }
 
   /// (..., m, k) x (..., k, n) + (n). The leading axes of `b` equal those of `a`, or are all 1.
   virtual View matmul(Program& program, const View& a, const View& b, const std::optional<View>& bias) const = 0;

@@ -25,6 +25,9 @@ constexpr Device gpu(int index = 0) { return {Device::Kind::gpu, index}; }
 /// The GPUs that can be used: 0 if there is none, no driver, or no CUDA in this build.
 int gpu_count();
 
+/// Waits for all work on a device, other libraries' too. Call it where memory passes between them and symgraph.
+void synchronize(Device device);
+
 /// `cpu` or `gpu(0)`
 inline std::string to_string(Device device) {
   return device.kind == Device::Kind::cpu ? "cpu" : "gpu(" + std::to_string(device.index) + ")";

@@ -10,7 +10,8 @@ namespace symgraph {
 /// What a kernel does to a float32 matrix while it still has it in registers: clamp(leak(x * scale + shift +
 /// residual)). That covers BatchNorm in inference, a residual connection, and relu with its bounded and leaky forms.
 ///
-/// `Step::with_epilogue` returns a step that writes `target`. Its reads are those that follow the original's.
+/// `Step::with_epilogue` takes the step's reads, and returns a step that writes `target`, or none if the kernel cannot
+/// do this epilogue. It may append precomputed steps to the program.
 struct Epilogue {
   /// Its rows are dense.
   struct Matrix {

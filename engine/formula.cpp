@@ -21,6 +21,7 @@ std::string describe(const Instruction& instruction) {
     case Instruction::Kind::constant: return fmt::format("{} {}", instruction.dtype, instruction.constant);
     case Instruction::Kind::convert: text = to_string(instruction.dtype); break;
     case Instruction::Kind::compute: text = info(instruction.primitive).name; break;
+    case Instruction::Kind::reduce: text = fmt::format("{}-row", info(instruction.primitive).name); break;
   }
   for (const int argument : instruction.arguments) {
     if (argument >= 0) text += fmt::format(" v{}", argument);
@@ -39,11 +40,11 @@ Primitive combiner(Reduction reduction) {
   }
 }
 
-double identity_of(Reduction reduction) {
-  switch (reduction) {
-    case Reduction::product: return 1;
-    case Reduction::max: return -std::numeric_limits<double>::infinity();
-    case Reduction::min: return std::numeric_limits<double>::infinity();
+double identity_of(Primitive combiner) {
+  switch (combiner) {
+    case Primitive::multiply: return 1;
+    case Primitive::maximum: return -std::numeric_limits<double>::infinity();
+    case Primitive::minimum: return std::numeric_limits<double>::infinity();
     default: return 0;
   }
 }
@@ -118,7 +119,7 @@ const Formula::Result* Formula::reduction() const {
 }
 
 std::string to_string(const Formula& formula) {
-  std::string text;
+  std::string text = formula.row_axis >= 0 ? fmt::format("rows along {}; ", formula.row_axis) : "";
   for (size_t i = 0; i < formula.code.size(); ++i) text += fmt::format("v{} = {}; ", i, describe(formula.code[i]));
   for (const Formula::Result& result : formula.results) {
     if (&result != formula.results.data()) text += "; ";

@@ -94,11 +94,19 @@ enum class Reduction : uint8_t { none, sum, product, max, min };
 /// The primitive that joins two partial results.
 Primitive combiner(Reduction reduction);
 /// The result over no elements. Infinities saturate when they become integers.
-double identity_of(Reduction reduction);
+double identity_of(Primitive combiner);
+inline double identity_of(Reduction reduction) { return identity_of(combiner(reduction)); }
 
 /// One value of a formula.
 struct Instruction {
-  enum class Kind : uint8_t { load, constant, convert, compute };
+  enum class Kind : uint8_t {
+    load,
+    constant,
+    convert,
+    compute,
+    /// Combines its argument along the formula's `row_axis` with its primitive. Every point of a row gets the total.
+    reduce
+  };
 
   Kind kind = Kind::constant;
   /// Any dtype for a load or a conversion; otherwise a compute type.
@@ -127,6 +135,9 @@ struct Formula {
   std::vector<View> reads;
   std::vector<Instruction> code;
   std::vector<Result> results;
+  /// The axis of `reduce` instructions, which only a back end with a `longest_fused_row` meets. No result of such a
+  /// formula is a reduction, but a target may be broadcast along the row.
+  int row_axis = -1;
 
   /// Adds an instruction unless an equal one is there, and returns its index.
   int emit(const Instruction& instruction);

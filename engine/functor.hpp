@@ -82,8 +82,8 @@ struct HostRange<function> {
 }  // namespace symgraph
 
 // The Functor for a function of `symgraph_kernel`, whose file's text is in scope as `kernel_source`.
-#define SYMGRAPH_FUNCTOR(function) \
-  (::symgraph::Functor{#function, kernel_source, &::symgraph::HostRange<&::symgraph_kernel::function>::run})
+#define SYMGRAPH_FUNCTOR(...) \
+  (::symgraph::Functor{#__VA_ARGS__, kernel_source, &::symgraph::HostRange<&::symgraph_kernel::__VA_ARGS__>::run})
 
 // The same for a template over the compute type of a floating dtype, and of any dtype.
 // NOLINTBEGIN(bugprone-macro-parentheses): a template's name cannot be parenthesised.

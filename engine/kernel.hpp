@@ -21,7 +21,7 @@ class Stream {
     submit(launches);
   }
 
-  /// Waits for all submitted work.
+  /// Waits for all submitted work, and throws if one of its kernels has refused its data.
   virtual void synchronize() = 0;
 };
 
@@ -55,11 +55,13 @@ struct Kernel {
   std::function<void(const Call&)> run;
   size_t scratch_bytes = 0;
   double flops = 0;
-  /// The costly part of preparing, if any. It is called once, for the kernels that end up in a plan, and may be called
-  /// for several at a time on different threads.
+  /// The costly part of preparing, if any. It is called for the kernels that end up in a plan, once for each copy, and
+  /// may be called for several at a time on different threads.
   std::function<void()> finish;
   /// Whether it waits for the device, which rules out recording it.
   bool waits = false;
+  /// Whether it can refuse its data after `run` has returned, which only `Stream::synchronize` then tells.
+  bool may_refuse = false;
   Division division;
 };
 

@@ -6,7 +6,8 @@ namespace symgraph {
 namespace {
 
 bool continues(const Loop& outer, const Loop& inner) {
-  return std::ranges::equal(outer.strides, inner.strides,
+  return outer.reduced == inner.reduced &&
+         std::ranges::equal(outer.strides, inner.strides,
                             [&](int64_t stride, int64_t step) { return stride == step * inner.extent; });
 }
 
@@ -28,7 +29,8 @@ std::vector<Loop> loop_nest(const Formula& formula) {
   std::vector<Loop> loops;
   for (const int axis : lead->order()) {
     if (formula.shape[axis] == 1) continue;
-    Loop loop{formula.shape[axis], {}, reduction != nullptr && reduction->target.strides[axis] == 0};
+    const bool is_reduced = reduction != nullptr ? reduction->target.strides[axis] == 0 : axis == formula.row_axis;
+    Loop loop{formula.shape[axis], {}, is_reduced};
     for (const View* operand : operands) loop.strides.push_back(operand->strides[axis]);
     if (!loops.empty() && continues(loops.back(), loop)) {
       loop.extent *= loops.back().extent;

@@ -87,4 +87,6 @@ Memory& memory_of(Device device) {
   return device == cpu() ? host : gpu_memory(device.index);
 }
 
+void synchronize(Device device) { memory_of(device).wait_until_idle(); }
+
 }  // namespace symgraph

@@ -10,7 +10,7 @@ namespace symgraph {
 /// What every allocation and every buffer in an arena is aligned to: enough for any vector load, and for cuDNN.
 inline constexpr size_t memory_alignment = 256;
 
-/// What GPU kernels assume of the tensors that they are given.
+/// What GPU kernels assume of the tensors that they are given, unless these have only one element.
 inline constexpr size_t gpu_alignment = 16;
 
 constexpr size_t round_up(size_t value, size_t multiple) { return (value + multiple - 1) / multiple * multiple; }
@@ -25,6 +25,9 @@ class Memory {
 
   /// Copies within the device, or between it and the host, after all the work that was started on the device.
   virtual void copy(void* to, const void* from, size_t bytes) = 0;
+
+  /// Waits until nothing on the device uses memory any more, in any library's stream.
+  virtual void wait_until_idle() {}
 };
 
 Memory& memory_of(Device device);

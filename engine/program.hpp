@@ -12,6 +12,7 @@
 namespace symgraph {
 
 class Backend;
+class Program;
 struct Epilogue;
 struct FunctorCall;
 
@@ -23,6 +24,8 @@ struct Origin {
   std::string name;
   /// For errors: `"fc1" (FullyConnected, train.cpp:4)`.
   std::string description;
+  /// For the profile, such as `cuDNN declined the convolution`.
+  std::string remark;
 };
 
 /// One launch. A formula is turned into a kernel only after fusion.
@@ -38,7 +41,7 @@ struct Step {
   std::string signature;
   /// Set for a kernel that writes a dense float32 matrix of that many columns, and can run an epilogue on the way.
   int64_t columns = 0;
-  std::function<Step(const Epilogue&)> with_epilogue;
+  std::function<std::optional<Step>(Program&, std::vector<View> reads, const Epilogue&)> with_epilogue;
 
   const std::vector<View>& reads() const { return formula ? formula->reads : kernel_reads; }
   std::vector<View> writes() const;

@@ -12,6 +12,15 @@
 namespace symgraph {
 
 struct Tensor::Storage {
+  /// Whoever gets shared memory next knows nothing of the other library's stream, whose kernels may still use it.
+  ~Storage() {
+    if (!borrowed || !owned || device == cpu()) return;
+    try {
+      synchronize(device);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next call reports a broken device.
+    }
+  }
+
   std::shared_ptr<void> owned;
   std::byte* data = nullptr;
   Device device;

@@ -6,6 +6,7 @@
 #include "symgraph/engine/epilogue.hpp"
 #include "symgraph/engine/loop_nest.hpp"
 #include "symgraph/executor/accesses.hpp"
+#include "symgraph/executor/step_order.hpp"
 
 namespace symgraph {
 namespace {
@@ -121,20 +122,24 @@ void absorb_epilogues(Lowered& lowered) {
   std::vector<Step>& steps = lowered.program.steps;
   std::vector<Accesses> accesses = list_accesses(lowered.program);
   for (const Lowered::Delivery& delivery : lowered.deliveries) accesses[delivery.value.buffer].readers.clear();
-  for (const Step& step : steps) {
-    if (!step.with_epilogue) continue;
+  const size_t count = steps.size();
+  for (size_t index = 0; index < count; ++index) {
+    if (!steps[index].with_epilogue) continue;
+    const Step step = steps[index];  // A copy, since `with_epilogue` may append steps.
     const std::vector<int>& readers = accesses[step.kernel_writes[0].buffer].readers;
     if (readers.size() != 1) continue;
-    Step& reader = steps[readers[0]];
+    const Step& reader = steps[readers[0]];
     const auto epilogue =
         reader.formula && reader.phase == step.phase ? as_epilogue(step, *reader.formula) : std::nullopt;
-    if (!epilogue) continue;
+    lowered.program.origin = step.origin;
+    auto fused = epilogue ? step.with_epilogue(lowered.program, step.kernel_reads, *epilogue) : std::nullopt;
+    if (!fused) continue;
     // The kernel takes the formula's place, where all operands are ready, and the old one is left to be pruned.
-    reader = step.with_epilogue(*epilogue);
-    reader.kernel_reads.insert(reader.kernel_reads.begin(), step.kernel_reads.begin(), step.kernel_reads.end());
-    reader.phase = step.phase;
-    reader.origin = step.origin;
+    fused->phase = step.phase;
+    fused->origin = step.origin;
+    steps[readers[0]] = std::move(*fused);
   }
+  sort_by_phase(steps);
 }
 
 }  // namespace symgraph

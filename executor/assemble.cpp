@@ -10,19 +10,6 @@
 namespace symgraph {
 namespace {
 
-/// `add, maximum, sum`
-std::string summarize(const Formula& formula) {
-  std::string text;
-  const auto mention = [&](std::string_view word) {
-    if (text.find(word) == std::string::npos) (text += text.empty() ? "" : ", ") += word;
-  };
-  for (const Instruction& instruction : formula.code) {
-    if (instruction.kind == Instruction::Kind::compute) mention(info(instruction.primitive).name);
-  }
-  if (text.empty() && formula.reduction() == nullptr) return "copy";
-  return (formula.reduction() != nullptr ? "reduce " : "map ") + text;
-}
-
 void mark_complete_gradients(Plan& plan) {
   std::vector<bool> seen(plan.slots.size());
   for (auto launch = plan.backward.launches.rbegin(); launch != plan.backward.launches.rend(); ++launch) {
@@ -34,7 +21,40 @@ void mark_complete_gradients(Plan& plan) {
   }
 }
 
+/// A GPU goes on after a kernel has refused its data. The host looks before anything that outlasts the step is written,
+/// and at the end, so that the same call throws as on the CPU and no weight sees the bad data.
+void place_checks(const Plan& plan, Sequence& sequence, const std::map<int, bool>& written) {
+  const auto is_lasting = [&](const Address& operand) {
+    if (operand.slot < 0 || !written.at(operand.slot)) return false;
+    const Slot::Kind kind = plan.slots[operand.slot].kind;
+    return kind != Slot::Kind::output && kind != Slot::Kind::carried;
+  };
+  bool is_in_doubt = false;
+  for (size_t index = 0; index < sequence.launches.size(); ++index) {
+    const Launch& launch = sequence.launches[index];
+    if (is_in_doubt && (launch.kernel.waits || std::ranges::any_of(launch.operands, is_lasting))) {
+      sequence.checks.push_back(index);
+      is_in_doubt = false;
+    }
+    is_in_doubt |= launch.kernel.may_refuse;
+  }
+  if (is_in_doubt) sequence.checks.push_back(sequence.launches.size());
+}
+
 }  // namespace
+
+std::string summarize(const Formula& formula) {
+  std::string text;
+  const auto mention = [&](std::string_view word) {
+    if (text.find(word) == std::string::npos) (text += text.empty() ? "" : ", ") += word;
+  };
+  for (const Instruction& instruction : formula.code) {
+    if (instruction.kind == Instruction::Kind::compute) mention(info(instruction.primitive).name);
+  }
+  if (formula.row_axis >= 0) return "rows " + text;
+  if (text.empty() && formula.reduction() == nullptr) return "copy";
+  return (formula.reduction() != nullptr ? "reduce " : "map ") + text;
+}
 
 void prepare_kernels(Program& program) {
   for (Step& step : program.steps) {
@@ -83,6 +103,7 @@ Plan assemble(Lowered lowered, const MemoryPlan& memory) {
     const auto waits = [](const Launch& launch) { return launch.kernel.waits; };
     if (std::ranges::none_of(sequences.at(phase)->launches, waits)) sequences.at(phase)->recording = ++recordings;
     for (const auto& [slot, is_written] : written.at(phase)) sequences.at(phase)->uses.push_back({slot, is_written});
+    place_checks(plan, *sequences.at(phase), written.at(phase));
   }
   return plan;
 }

@@ -5,6 +5,9 @@
 
 namespace symgraph {
 
+/// A formula's name in the profile, such as `map add, maximum`.
+std::string summarize(const Formula& formula);
+
 /// Has the back end compile each formula.
 void prepare_kernels(Program& program);
 

@@ -6,9 +6,11 @@
 #include "symgraph/autograd/differentiate.hpp"
 #include "symgraph/executor/absorb.hpp"
 #include "symgraph/executor/assemble.hpp"
+#include "symgraph/executor/batch.hpp"
 #include "symgraph/executor/chains.hpp"
 #include "symgraph/executor/deliver.hpp"
 #include "symgraph/executor/fuse.hpp"
+#include "symgraph/executor/fuse_rows.hpp"
 #include "symgraph/executor/packing.hpp"
 #include "symgraph/executor/prune.hpp"
 #include "symgraph/executor/recompute.hpp"
@@ -108,8 +110,14 @@ class Compiler {
     optimize(passes.rematerialize && training_, "rematerialize", rematerialize);
     optimize(model_->options.recompute && training_, "recompute", recompute);
     optimize(passes.fuse, "absorb", absorb_epilogues);
+    optimize(passes.fuse && model_->backend->longest_fused_row() > 0, "fuse rows", fuse_rows);
     deliver(lowered);
     Precomputed precomputed = share_precomputed(lowered, *model_);
+    // Two names for one tensor must be updated one after the other.
+    if (passes.fuse && model_->backend->batches_formulas() && !model_->has_overlapping_parameters()) {
+      batch_updates(lowered);
+      trace("batch", lowered.program);
+    }
     prepare_kernels(lowered.program);
     if (passes.chain) {
       make_chains(lowered.program);

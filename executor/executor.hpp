@@ -137,7 +137,7 @@ class Executor {
   /// Makes `destination` the tensor that holds a requested gradient.
   void write_gradient_to(std::string_view argument, Tensor destination);
 
-  /// Waits until a GPU has finished, and throws if a kernel refused its data. Reading a tensor does the same.
+  /// Waits until a GPU has finished. Reading a tensor does the same.
   void synchronize() const;
 
   /// The outputs of the last `forward`.

@@ -61,6 +61,8 @@ struct Sequence {
   std::vector<Use> uses;
   /// Unique in the process if the launches can be recorded and replayed, and otherwise 0.
   uintptr_t recording = 0;
+  /// How many launches have started each time that the host must learn whether a kernel has refused its data.
+  std::vector<size_t> checks;
 };
 
 /// A precomputed value, such as a packed weight. Every plan that needs the same value shares it.

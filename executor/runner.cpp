@@ -4,10 +4,9 @@
 #include <chrono>
 #include <mutex>
 #include <set>
+#include <utility>
 
-#include "symgraph/engine/fail.hpp"
 #include "symgraph/engine/kernel_language.hpp"
-#include "symgraph/engine/memory.hpp"
 
 namespace symgraph {
 namespace {
@@ -85,29 +84,43 @@ void Runner::locate_slots(const Plan& plan, const Sequence& sequence, const Supp
     const Tensor& tensor =
         slot.kind == Slot::Kind::packed ? plan.precomputed.values[slot.index]->memory : supply(slot, written);
     slots_[index] = static_cast<std::byte*>(written ? tensor.mutable_data() : const_cast<void*>(tensor.data()));
-    require(model_->options.device == cpu() || reinterpret_cast<uintptr_t>(slots_[index]) % gpu_alignment == 0,
-            "a GPU needs each tensor aligned to {} bytes, and one of {} is not; clone it", gpu_alignment,
-            tensor.type());
   }
+  if (model_->options.device != cpu()) aligned_copies_.copy_in(plan, sequence, slots_);
 }
 
 void Runner::run(const Plan& plan, const Sequence& sequence, const Supply& supply) {
   locate_slots(plan, sequence, supply);
+  size_t begin = 0;
+  for (const size_t check : sequence.checks) {
+    submit(plan, sequence, std::exchange(begin, check), check);
+    stream_->synchronize();
+  }
+  if (begin < sequence.launches.size()) submit(plan, sequence, begin, sequence.launches.size());
+  if (aligned_copies_.empty()) return;
+  aligned_copies_.copy_out();
+  for (const Launch& launch : sequence.launches) report_gradients(launch);
+}
+
+void Runner::submit(const Plan& plan, const Sequence& sequence, size_t begin, size_t end) {
   const auto launches = [&] {
-    for (const Launch& launch : sequence.launches) {
+    for (const Launch& launch : std::span(sequence.launches).subspan(begin, end - begin)) {
       start(plan, launch, &sequence == &plan.backward);
-      if (!on_gradient || launch.completes.empty()) continue;
-      stream_->synchronize();
-      for (const int variable : launch.completes) on_gradient(variable);
+      if (aligned_copies_.empty()) report_gradients(launch);
     }
   };
   if (sequence.recording == 0 || profile != nullptr || on_gradient) {
     stream_->submit(std::ref(launches));
     return;
   }
-  key_.assign({sequence.recording, reinterpret_cast<uintptr_t>(arena_start_)});
+  key_.assign({sequence.recording, begin, reinterpret_cast<uintptr_t>(arena_start_)});
   for (const Sequence::Use& use : sequence.uses) key_.push_back(reinterpret_cast<uintptr_t>(slots_[use.slot]));
   stream_->submit_repeatable(key_, std::ref(launches));
+}
+
+void Runner::report_gradients(const Launch& launch) const {
+  if (!on_gradient || launch.completes.empty()) return;
+  stream_->synchronize();
+  for (const int variable : launch.completes) on_gradient(variable);
 }
 
 void Runner::start(const Plan& plan, const Launch& launch, bool backward) {
@@ -127,8 +140,9 @@ void Runner::start(const Plan& plan, const Launch& launch, bool backward) {
   launch.kernel.run(call);
   stream_->synchronize();
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - begin;
-  profile->push_back({plan.origins[launch.origin].name, launch.kernel.name, backward, elapsed.count(),
-                      launch.kernel.flops, launch.bytes});
+  const Origin& origin = plan.origins[launch.origin];
+  profile->push_back({origin.name, launch.kernel.name + (origin.remark.empty() ? "" : "; " + origin.remark), backward,
+                      elapsed.count(), launch.kernel.flops, launch.bytes});
 }
 
 }  // namespace symgraph

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "symgraph/executor/aligned_copies.hpp"
 #include "symgraph/executor/model.hpp"
 
 namespace symgraph {
@@ -12,7 +13,8 @@ class Runner {
   /// The tensor for a slot, and whether the phase will write it.
   using Supply = std::function<const Tensor&(const Slot& slot, bool written)>;
 
-  explicit Runner(const Model& model) : model_(&model), stream_(model.backend->make_stream()) {}
+  explicit Runner(const Model& model)
+      : model_(&model), stream_(model.backend->make_stream()), aligned_copies_(model.options.device) {}
 
   /// Grows the arena, which loses what it holds.
   void reserve(const Plan& plan);
@@ -33,10 +35,13 @@ class Runner {
   void refresh_packed(const Plan& plan, const Supply& supply);
   void locate_slots(const Plan& plan, const Sequence& sequence, const Supply& supply);
   void run(const Plan& plan, const Sequence& sequence, const Supply& supply);
+  void submit(const Plan& plan, const Sequence& sequence, size_t begin, size_t end);
+  void report_gradients(const Launch& launch) const;
   void start(const Plan& plan, const Launch& launch, bool backward);
 
   const Model* model_;
   std::unique_ptr<Stream> stream_;
+  AlignedCopies aligned_copies_;
   Tensor arena_;
   std::byte* arena_start_ = nullptr;
   std::vector<std::byte*> slots_;

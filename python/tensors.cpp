@@ -33,6 +33,13 @@ nb::ndarray<Framework> view_of(const Tensor& tensor, const void* memory) {
           device.index};
 }
 
+/// Another library's streams are not ordered with ours, so memory changes hands only when the GPU is idle.
+void wait_for(Device device) {
+  if (device == cpu()) return;
+  const nb::gil_scoped_release others_may_run;
+  synchronize(device);
+}
+
 template <class Array>
 std::pair<TensorType, Device> type_of(const Array& array) {
   const auto* dtype = std::ranges::find(all_dtypes, array.dtype(), dlpack_dtype);
@@ -45,6 +52,7 @@ std::pair<TensorType, Device> type_of(const Array& array) {
 
 Tensor borrow(const nb::ndarray<nb::c_contig>& array) {
   const auto [type, device] = type_of(array);
+  wait_for(device);
   auto drop = [owner = std::make_shared<nb::ndarray<nb::c_contig>>(array)](void*) mutable {
     drop_with_gil(std::move(owner));
   };
@@ -53,7 +61,10 @@ Tensor borrow(const nb::ndarray<nb::c_contig>& array) {
 
 Tensor copy_of(const nb::ndarray<nb::ro, nb::c_contig>& array) {
   const auto [type, device] = type_of(array);
-  return Tensor::borrow(array.data(), type.shape, type.dtype, device).clone();
+  wait_for(device);
+  Tensor copy = Tensor::borrow(array.data(), type.shape, type.dtype, device).clone();
+  wait_for(device);
+  return copy;
 }
 
 nb::ndarray<nb::numpy> numpy_view(const Tensor& tensor, const void* memory) {
@@ -71,6 +82,7 @@ void bind_tensors(nb::module_& module) {
       .def_prop_ro("is_gpu", [](Device device) { return device != cpu(); })
       .def_ro("index", &Device::index);
   module.def("cpu", &cpu).def("gpu", &gpu, "index"_a).def("gpu_count", &gpu_count);
+  module.def("synchronize", &wait_for, "device"_a);
 
   nb::class_<Tensor>(module, "Tensor")
       .def_static("full", &Tensor::full, "shape"_a, "value"_a, "dtype"_a, "device"_a)

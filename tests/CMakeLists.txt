@@ -4,20 +4,27 @@ include(Catch)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/tests/package/consumer/[^/]*$")
-list(FILTER sources EXCLUDE REGEX "/tests/fuzz/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/tests/(fuzz|stand_in)/[^/]*$")
 if(NOT SYMGRAPH_CUDA)
   list(FILTER sources EXCLUDE REGEX "/tests/cuda/[^/]*$")
 endif()
 if(NOT SYMGRAPH_MPI)
   list(FILTER sources EXCLUDE REGEX "/tests/parallel/[^/]*$")
 endif()
-add_executable(symgraph-tests ${sources})
-symgraph_compile_options(symgraph-tests)
-target_include_directories(symgraph-tests PRIVATE ${PROJECT_SOURCE_DIR})
-# Tests spend their time in the library; optimising their own code further only slows the build.
-target_compile_options(symgraph-tests PRIVATE $<$<CONFIG:Release>:-O1>)
-target_link_libraries(symgraph-tests PRIVATE symgraph_internal symgraph_catch symgraph_fmt symgraph_json)
-target_link_libraries(symgraph-tests PRIVATE symgraph_jpeg symgraph_png)
+
+function(symgraph_test_options target)
+  symgraph_compile_options(${target})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  # Tests spend their time in the library; optimising their own code further only slows the build.
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  target_link_libraries(${target} PRIVATE symgraph_catch symgraph_fmt symgraph_json)
+endfunction()
+
+add_library(symgraph_tests OBJECT ${sources})
+symgraph_test_options(symgraph_tests)
+target_link_libraries(symgraph_tests PRIVATE symgraph_jpeg symgraph_png)
+add_executable(symgraph-tests)
+target_link_libraries(symgraph-tests PRIVATE symgraph_internal symgraph_tests)
 
 set_source_files_properties(cli/reference_test.cpp PROPERTIES COMPILE_DEFINITIONS SYMGRAPH_DOCS="${PROJECT_SOURCE_DIR}/docs")
 set_source_files_properties(fixtures/fixtures_test.cpp PROPERTIES COMPILE_DEFINITIONS
@@ -26,7 +33,7 @@ set_source_files_properties(fixtures/fixtures_test.cpp PROPERTIES COMPILE_DEFINI
 # This test stands for a host program that uses OpenMP itself.
 set_source_files_properties(robustness/load_test.cpp PROPERTIES COMPILE_FLAGS ${OpenMP_CXX_FLAGS}
   SKIP_PRECOMPILE_HEADERS ON)
-target_link_libraries(symgraph-tests PRIVATE ${OpenMP_CXX_LIBRARIES})
+target_link_libraries(symgraph_tests PRIVATE ${OpenMP_CXX_LIBRARIES})
 
 add_dependencies(symgraph-tests symgraph-cli fashion-mnist ssd)
 add_dependencies(symgraph-tests custom-operator fine-tune gan lstm serve transformer)
@@ -37,8 +44,14 @@ if(SYMGRAPH_MPI)
 endif()
 
 add_subdirectory(fuzz)
+if(SYMGRAPH_CUDA)
+  target_include_directories(symgraph_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR})
+  set_source_files_properties(cuda/networks_test.cpp PROPERTIES COMPILE_DEFINITIONS SYMGRAPH_BENCH="${PROJECT_SOURCE_DIR}/bench")
+  add_subdirectory(stand_in)
+endif()
 
-catch_discover_tests(symgraph-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 4)
+catch_discover_tests(symgraph-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 4
+  ENVIRONMENT SYMGRAPH_KERNEL_CACHE=)
 
 # The kernels again, on the narrower vectors of older processors. A build with sanitizers has only one width.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT SYMGRAPH_SANITIZE)

@@ -1,5 +1,6 @@
 #include "symgraph/engine/cpu/own_kernel.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "symgraph/engine/epilogue.hpp"
@@ -79,9 +80,10 @@ void launch_rows(Program& program, OwnKernel kernel, const View& result, int64_t
   if (bias) kernel.reads.push_back({program.dense(*bias, row_major(bias->rank()), DType::float32)});
   append(program, make_row_step(kernel, rows, has_bias, {{result, columns}}, prepare), {});
   program.steps.back().columns = columns;
-  program.steps.back().with_epilogue = [=, prepare = std::move(prepare)](const Epilogue& epilogue) {
+  program.steps.back().with_epilogue = [=, prepare = std::move(prepare)](Program&, std::vector<View> reads,
+                                                                         const Epilogue& epilogue) {
     Step step = make_row_step(kernel, rows, has_bias, epilogue, prepare);
-    step.kernel_reads.erase(step.kernel_reads.begin(), step.kernel_reads.begin() + std::ssize(kernel.reads));
+    std::ranges::move(reads, step.kernel_reads.begin());
     return step;
   };
 }

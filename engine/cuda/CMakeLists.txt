@@ -1,4 +1,4 @@
-find_package(CUDAToolkit 12.8 REQUIRED GLOBAL)
+find_package(CUDAToolkit 13.0 REQUIRED GLOBAL)
 
 # cuDNN lies in the toolkit, in a system folder, or in a Python package that CUDNN_ROOT names.
 find_path(CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDNN_ROOT}/include ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
 #include "symgraph/engine/fail.hpp"
 #include "symgraph/engine/gpu/gpu.hpp"
@@ -12,20 +13,45 @@ namespace {
 
 constexpr size_t staging_bytes = size_t{4} << 20;
 
+/// A function of the driver, whose library is not linked so that programs start without it.
+template <class Function>
+Function* driver_function(const char* name) {
+  void* address = nullptr;
+  check(cudaGetDriverEntryPointByVersion(name, &address, CUDA_VERSION, cudaEnableDefault), "reach the driver");
+  return reinterpret_cast<Function*>(address);
+}
+
+/// The runtime can go back to a device only with `cudaSetDevice`, which would create a context on GPU 0 for a thread
+/// that had none.
+struct Driver {
+  decltype(cuCtxGetCurrent)* get_context = driver_function<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
+  decltype(cuCtxSetCurrent)* set_context = driver_function<decltype(cuCtxSetCurrent)>("cuCtxSetCurrent");
+};
+
+const Driver& driver() {
+  static const Driver functions;
+  return functions;
+}
+
 bool is_on_device(const void* address) {
   cudaPointerAttributes attributes{};
   check(cudaPointerGetAttributes(&attributes, address), "look up an address");
   return attributes.type == cudaMemoryTypeDevice || attributes.type == cudaMemoryTypeManaged;
 }
 
-}  // namespace
-
-Context::Lock::Lock(Context& context) : lock_(context.mutex_) {
-  check(cudaGetDevice(&previous_), "find the current device");
-  check(cudaSetDevice(context.index), "select the device");
+bool overlap(const void* a, const void* b, size_t bytes) {
+  const auto [low, high] = std::minmax({reinterpret_cast<uintptr_t>(a), reinterpret_cast<uintptr_t>(b)});
+  return high - low < bytes;
 }
 
-Context::Lock::~Lock() { cudaSetDevice(previous_); }
+}  // namespace
+
+Context::Scope::Scope(int index) {
+  driver().get_context(&previous_);
+  check(cudaSetDevice(index), "select the device");
+}
+
+Context::Scope::~Scope() { driver().set_context(previous_); }
 
 Context& Context::of(int index) {
   static std::mutex mutex;
@@ -42,21 +68,24 @@ Context& Context::of(int index) {
 }
 
 Context::Context(int device_index) : index(device_index) {
-  const Lock lock(*this);
+  const Scope scope(index);
   int major = 0;
   int minor = 0;
   check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, index), "identify the GPU");
   check(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, index), "identify the GPU");
   architecture = major * 10 + minor;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
-  check(cudnnCreate(&cudnn), "start");
-  check(cudnnSetStream(cudnn, stream), "take a stream");
-  check(cublasLtCreate(&cublas), "start");
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamDefault), "create a stream");
+  check(cudaStreamCreateWithFlags(&capture_stream, cudaStreamNonBlocking), "create a stream");
+  cudnn = make_owned(cudnnCreate, cudnnDestroy, "start");
+  cublas = make_owned(cublasLtCreate, cublasLtDestroy, "start");
+  cudnn_plans.handle = cudnn.get();
 
-  void* flag = nullptr;
-  check(cudaHostAlloc(&flag, sizeof(int), cudaHostAllocMapped), "pin memory");
-  refusal = static_cast<int*>(flag);
-  *refusal = 0;
+  const cudaMemPoolProps properties{.allocType = cudaMemAllocationTypePinned,
+                                    .location = {cudaMemLocationTypeDevice, index}};
+  check(cudaMemPoolCreate(&pool_, &properties), "create a memory pool");
+  // By default, each wait would give freed memory back to the system.
+  uint64_t kept_bytes = UINT64_MAX;
+  check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &kept_bytes), "create a memory pool");
   for (Staging& staging : staging_) {
     check(cudaHostAlloc(&staging.memory, staging_bytes, cudaHostAllocDefault), "pin memory");
     check(cudaEventCreateWithFlags(&staging.free, cudaEventDisableTiming), "create an event");
@@ -64,31 +93,38 @@ Context::Context(int device_index) : index(device_index) {
 }
 
 std::shared_ptr<void> Context::allocate(size_t bytes) {
-  const Lock lock(*this);
+  const Scope scope(index);
   void* address = nullptr;
-  check(cudaMalloc(&address, std::max<size_t>(bytes, 1)), fmt::format("allocate {} bytes", bytes));
-  // Freeing waits for the work that may still use the memory. The mutex keeps that out of a recording.
+  check(cudaMallocFromPoolAsync(&address, std::max<size_t>(bytes, 1), pool_, stream),
+        fmt::format("allocate {} bytes", bytes));
   std::shared_ptr<void> memory(address, [this](void* allocated) {
-    const std::scoped_lock freeing(mutex_);
-    cudaStreamSynchronize(stream);
-    cudaFree(allocated);
+    try {
+      const Scope freeing(index);
+      check(cudaFreeAsync(allocated, stream), "free memory");
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the device is broken, or the process is ending.
+    }
   });
   check(cudaMemsetAsync(address, 0, bytes, stream), "clear memory");
   return memory;
 }
 
 void Context::copy(void* to, const void* from, size_t bytes) {
-  const Lock lock(*this);
-  if (bytes == 0) return;
+  if (bytes == 0 || to == from) return;
+  const Scope scope(index);
   if (!is_on_device(from)) {
     upload(to, from, bytes);
-    return;
+  } else if (overlap(to, from, bytes)) {  // CUDA leaves that undefined.
+    const std::shared_ptr<void> between = allocate(bytes);
+    copy(between.get(), from, bytes);
+    copy(to, between.get(), bytes);
+  } else {
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "copy memory");
+    if (!is_on_device(to)) synchronize();
   }
-  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "copy memory");
-  if (!is_on_device(to)) synchronize();
 }
 
 void Context::upload(void* to, const void* from, size_t bytes) {
+  const std::scoped_lock lock(staging_mutex_);
   for (size_t done = 0; done < bytes; done += staging_bytes) {
     const size_t size = std::min(staging_bytes, bytes - done);
     const Staging& staging = staging_.at(next_staging_++ % staging_.size());
@@ -100,18 +136,14 @@ void Context::upload(void* to, const void* from, size_t bytes) {
   }
 }
 
-void Context::synchronize() {
-  const Lock lock(*this);
+void Context::synchronize() const {
+  const Scope scope(index);
   check(cudaStreamSynchronize(stream), "finish its work");
-  const int number = *refusal;
-  if (number == 0) return;
-  *refusal = 0;
-  throw Error(std::ranges::find(refusal_numbers_, number, [](const auto& entry) { return entry.second; })->first);
 }
 
-int Context::refusal_number(const std::string& message) {
-  const std::scoped_lock lock(mutex_);
-  return refusal_numbers_.try_emplace(message, static_cast<int>(refusal_numbers_.size()) + 1).first->second;
+void Context::wait_until_idle() {
+  const Lock lock(*this);  // This wait would spoil a recording.
+  check(cudaDeviceSynchronize(), "finish its work");
 }
 
 }  // namespace cuda

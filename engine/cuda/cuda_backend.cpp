@@ -8,18 +8,17 @@
 #include "symgraph/engine/cuda/cuda_stream.hpp"
 #include "symgraph/engine/cuda/grid_kernel.hpp"
 #include "symgraph/engine/fail.hpp"
+#include "symgraph/engine/gpu/formula_grids.hpp"
 #include "symgraph/engine/gpu/gpu.hpp"
 #include "symgraph/engine/gpu/plans.hpp"
+#include "symgraph/engine/gpu/thread_layout.hpp"
 
 namespace symgraph {
 namespace cuda {
 
-View aligned(Program& program, const View& view, const AxisOrder& order) {
-  View dense = program.dense(view, order, view.dtype);
-  if (dense.offset * size_of(view.dtype) % gpu_alignment == 0) return dense;
-  View copy = program.allocate(view.dtype, view.shape, order);
-  program.store(dense, copy);
-  return copy;
+std::shared_ptr<const CudnnPlan> CudaBackend::plan_for(const CudnnOperation& operation) const {
+  const Context::Lock lock(*context_);
+  return context_->cudnn_plans.find_or_build(operation);
 }
 
 std::unique_ptr<Stream> CudaBackend::make_stream() const { return std::make_unique<CudaStream>(*context_); }
@@ -40,6 +39,12 @@ Kernel CudaBackend::compile(const Formula& formula) const {
   return grid_kernel(*context_, {}, grid::formula_grids(formula));
 }
 
+int64_t CudaBackend::longest_fused_row() const { return grid::longest_row; }
+
+Kernel CudaBackend::compile_batch(std::span<const Formula> formulas) const {
+  return grid_kernel(*context_, {}, grid::batched_grids(formulas));
+}
+
 Kernel CudaBackend::for_each(FunctorCall call, size_t operands) const {
   return grid_kernel(*context_, call.functor.name, {{grid::functor_grid(call, operands)}}, call.failure);
 }
@@ -58,14 +63,14 @@ std::optional<View> CudaBackend::pool_gradient(Program& program, const PoolingSp
 }
 
 View CudaBackend::scan(Program& program, const View& counts) const {
-  const Context::Lock lock(*context_);
+  const Context::Scope scope(context_->index);
   const int64_t count = counts.elements();
   size_t bytes = 0;
   check(cub_scan(nullptr, bytes, nullptr, nullptr, count, nullptr), "size a scan");
-  const auto run = [stream = context_->stream, count, bytes](const Call& call) {
+  const auto run = [count, bytes](const Call& call) {
     size_t available = bytes;
     check(cub_scan(call.scratch, available, static_cast<const int64_t*>(call.operands[0]),
-                   static_cast<int64_t*>(call.operands[1]), count, stream),
+                   static_cast<int64_t*>(call.operands[1]), count, CudaStream::of(call).target()),
           "scan");
   };
   View sums = program.allocate(DType::int64, {count});
@@ -75,11 +80,11 @@ View CudaBackend::scan(Program& program, const View& counts) const {
 
 View CudaBackend::sort(Program& program, const View& keys, bool descending, int64_t count) const {
   require(keys.elements() <= INT32_MAX, "a GPU sorts at most {} elements at once", INT32_MAX);
-  const Context::Lock lock(*context_);
+  const Context::Scope scope(context_->index);
   const RowSort rows{keys.shape[0], keys.shape[1], static_cast<int>(8 * size_of(compute_type(keys.dtype)))};
   size_t bytes = 0;
   check(cub_sort(nullptr, bytes, rows, nullptr), "size a sort");
-  const auto run = [stream = context_->stream, rows, bytes](const Call& call) {
+  const auto run = [rows, bytes](const Call& call) {
     RowSort sort = rows;
     sort.keys = static_cast<const uint64_t*>(call.operands[0]);
     sort.values = static_cast<const int64_t*>(call.operands[1]);
@@ -87,7 +92,7 @@ View CudaBackend::sort(Program& program, const View& keys, bool descending, int6
     sort.sorted_keys = static_cast<uint64_t*>(call.operands[3]);
     sort.sorted_values = static_cast<int64_t*>(call.operands[4]);
     size_t available = bytes;
-    check(cub_sort(call.scratch, available, sort, stream), "sort");
+    check(cub_sort(call.scratch, available, sort, CudaStream::of(call).target()), "sort");
   };
   const View positions = program.allocate(DType::int64, keys.shape);
   program.launch(

@@ -1,8 +1,9 @@
 #include "symgraph/engine/cuda/cudnn_graph.hpp"
 
 #include <cudnn_frontend.h>
+#include <fmt/ranges.h>
 
-#include "symgraph/engine/cuda/context.hpp"
+#include "symgraph/engine/cuda/status.hpp"
 #include "symgraph/engine/fail.hpp"
 
 namespace symgraph::cuda {
@@ -14,16 +15,24 @@ using Tensors = std::vector<std::shared_ptr<fe::graph::Tensor_attributes>>;
 
 constexpr int64_t most_workspace = int64_t{1} << 30;
 
-void describe(fe::graph::Tensor_attributes& tensor, const TensorType& type, int64_t operand) {
-  constexpr std::array types{fe::DataType_t::HALF, fe::DataType_t::BFLOAT16, fe::DataType_t::FLOAT};
-  // cuDNN tells the layout from the strides, also from those of axes of extent 1.
-  std::vector<int64_t> strides(type.shape.size());
-  const AxisOrder order = channels_last(type.shape.rank());
+bool has_epilogue(const CudnnOperation& operation) {
+  return operation.kind == Kind::convolution && (operation.reads.size() > 2 || operation.relu);
+}
+
+/// cuDNN tells the layout from the strides, also from those of axes of extent 1.
+std::vector<int64_t> strides_of(const Shape& shape) {
+  std::vector<int64_t> strides(shape.size());
+  const AxisOrder order = channels_last(shape.rank());
   int64_t stride = 1;
   for (auto axis = order.rbegin(); axis != order.rend(); ++axis)
-    strides[*axis] = std::exchange(stride, stride * type.shape[*axis]);
+    strides[*axis] = std::exchange(stride, stride * shape[*axis]);
+  return strides;
+}
+
+void describe(fe::graph::Tensor_attributes& tensor, const TensorType& type, int64_t operand) {
+  constexpr std::array types{fe::DataType_t::HALF, fe::DataType_t::BFLOAT16, fe::DataType_t::FLOAT};
   tensor.set_dim(type.shape)
-      .set_stride(strides)
+      .set_stride(strides_of(type.shape))
       .set_data_type(types.at(static_cast<size_t>(type.dtype)))
       .set_uid(operand + 1);
 }
@@ -77,10 +86,22 @@ Tensors normalization_gradient(fe::graph::Graph& graph, const NormalizationSpec&
   return {out.begin(), out.end()};
 }
 
+/// In the order that cuDNN has precompiled kernels for.
+Tensors::value_type convolution_and_epilogue(fe::graph::Graph& graph, const CudnnOperation& operation,
+                                             const Tensors& in) {
+  const auto pointwise = [](fe::PointwiseMode_t mode) { return fe::graph::Pointwise_attributes().set_mode(mode); };
+  auto output = graph.conv_fprop(in[0], in[1], convolution<fe::graph::Conv_fprop_attributes>(operation.window));
+  // Its shape cannot be inferred for every padding.
+  if (has_epilogue(operation))
+    output->set_dim(operation.writes[0].shape).set_stride(strides_of(operation.writes[0].shape));
+  for (const auto& addend : std::span(in).subspan(2))
+    output = graph.pointwise(output, addend, pointwise(fe::PointwiseMode_t::ADD));
+  return operation.relu ? graph.pointwise(output, pointwise(fe::PointwiseMode_t::RELU_FWD)) : output;
+}
+
 Tensors add_operation(fe::graph::Graph& graph, const CudnnOperation& operation, const Tensors& in) {
   switch (operation.kind) {
-    case Kind::convolution:
-      return {graph.conv_fprop(in[0], in[1], convolution<fe::graph::Conv_fprop_attributes>(operation.window))};
+    case Kind::convolution: return {convolution_and_epilogue(graph, operation, in)};
     case Kind::convolution_data_gradient:
       return {graph.conv_dgrad(in[0], in[1], convolution<fe::graph::Conv_dgrad_attributes>(operation.window))};
     case Kind::convolution_weight_gradient:
@@ -106,36 +127,105 @@ std::shared_ptr<fe::graph::Graph> make_graph(const CudnnOperation& operation) {
   return graph;
 }
 
-}  // namespace
-
-void validate(const CudnnOperation& operation) {
-  const fe::error_t status = make_graph(operation)->validate();
-  require(status.is_good(), "cuDNN refused a graph: {}", status.err_msg);
+bool mentions(const fe::error_t& status, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(words,
+                             [&](std::string_view word) { return status.err_msg.find(word) != std::string::npos; });
 }
 
-std::optional<Kernel> cudnn_kernel(Context& context, const CudnnOperation& operation) {
-  const Context::Lock lock(context);
-  const std::shared_ptr<fe::graph::Graph> graph = make_graph(operation);
-  if (graph->validate().is_bad() || graph->build_operation_graph(context.cudnn).is_bad() ||
-      graph->create_execution_plans({fe::HeurMode_t::A, fe::HeurMode_t::FALLBACK}).is_bad()) {
-    return std::nullopt;
+// The front end has one code for most failures, but its messages name cuDNN's own status.
+
+void require_memory(const fe::error_t& status) {
+  require(!mentions(status, {"ALLOCATION_FAILED", "ALLOC_FAILED"}),
+          "the GPU is out of memory: cuDNN cannot make a plan");
+}
+
+/// Whether cuDNN broke down, as opposed to having no engine.
+bool is_breakdown(const fe::error_t& status) {
+  return status.code == fe::error_code_t::CUDA_API_FAILED ||
+         mentions(status, {"STATUS_INTERNAL_ERROR", "STATUS_EXECUTION_FAILED", "STATUS_NOT_INITIALIZED", "SUBLIBRARY"});
+}
+
+bool is_accepted(const fe::error_t& status) {
+  require_memory(status);
+  require(!is_breakdown(status), "cuDNN could not make a plan: {}", status.err_msg);
+  return status.is_good();
+}
+
+/// Builds the first engine that cuDNN can, in the order of its heuristics.
+bool build_engine(fe::graph::Graph& graph) {
+  fe::error_t worst{fe::error_code_t::GRAPH_NOT_SUPPORTED, ""};
+  for (int64_t index = 0; index < graph.get_execution_plan_count(); ++index) {
+    const fe::error_t status = graph.build_plan_at_index(index);
+    if (status.is_good()) return true;
+    require_memory(status);
+    if (is_breakdown(status)) worst = status;
+  }
+  return is_accepted(worst);
+}
+
+class BuiltPlan final : public CudnnPlan {
+ public:
+  BuiltPlan(cudnnHandle_t handle, std::shared_ptr<fe::graph::Graph> graph, size_t operands)
+      : handle_(handle), graph_(std::move(graph)), operands_(static_cast<int64_t>(operands)) {}
+
+  size_t workspace_bytes() const override { return graph_->get_workspace_size(); }
+
+  void run(cudaStream_t stream, void* const* operands, void* workspace) const override {
+    std::unordered_map<int64_t, void*> addresses;
+    for (int64_t operand = 0; operand < operands_; ++operand) addresses.emplace(operand + 1, operands[operand]);
+    check(cudnnSetStream(handle_, stream), "take a stream");
+    const fe::error_t status = graph_->execute(handle_, addresses, workspace);
+    require(status.is_good(), "cuDNN could not run a graph: {}", status.err_msg);
+  }
+
+ private:
+  cudnnHandle_t handle_;
+  std::shared_ptr<fe::graph::Graph> graph_;
+  int64_t operands_;
+};
+
+std::shared_ptr<const CudnnPlan> build(const CudnnOperation& operation, cudnnHandle_t handle,
+                                       const std::string& device) {
+  std::shared_ptr<fe::graph::Graph> graph = make_graph(operation);
+  if (handle == nullptr) {
+    const auto properties = std::make_shared<fe::DeviceProperties>();
+    const fe::error_t status = properties->deserialize({device.begin(), device.end()});
+    require(status.is_good(), "cuDNN could not read the properties of a device: {}", status.err_msg);
+    graph->set_device_properties(properties);
+  }
+  if (!is_accepted(graph->validate()) || !is_accepted(graph->build_operation_graph(handle)) ||
+      !is_accepted(graph->create_execution_plans(
+          {getenv("SG_B") ? fe::HeurMode_t::B : fe::HeurMode_t::A, fe::HeurMode_t::FALLBACK}))) {
+    return nullptr;
   }
   std::vector unwanted{fe::NumericalNote_t::DOWN_CONVERT_INPUTS, fe::NumericalNote_t::REDUCED_PRECISION_REDUCTION};
   if (operation.reads[0].dtype == DType::float32 && !operation.tf32)
     unwanted.push_back(fe::NumericalNote_t::TENSOR_CORE);
   graph->deselect_numeric_notes(unwanted).deselect_workspace_greater_than(most_workspace);
-  int64_t workspace = 0;
-  if (graph->check_support().is_bad() || graph->build_plans().is_bad() || graph->get_workspace_size(workspace).is_bad())
-    return std::nullopt;
+  // An engine that is compiled for the graph takes a second to build, which an epilogue is not worth.
+  if (has_epilogue(operation) || (getenv("SG_NORTC") && operation.kind <= Kind::convolution_weight_gradient))
+    graph->deselect_behavior_notes({fe::BehaviorNote_t::RUNTIME_COMPILATION});
+  if (!build_engine(*graph)) return nullptr;
+  return std::make_shared<BuiltPlan>(handle, std::move(graph), operation.reads.size() + operation.writes.size());
+}
 
-  const auto run = [&context, graph,
-                    operands = std::ssize(operation.reads) + std::ssize(operation.writes)](const Call& call) {
-    std::unordered_map<int64_t, void*> addresses;
-    for (int64_t operand = 0; operand < operands; ++operand) addresses.emplace(operand + 1, call.operands[operand]);
-    const fe::error_t status = graph->execute(context.cudnn, addresses, call.scratch);
-    require(status.is_good(), "cuDNN could not run a graph: {}", status.err_msg);
-  };
-  return Kernel{.run = run, .scratch_bytes = static_cast<size_t>(workspace)};
+std::string key_of(const CudnnOperation& operation) {
+  const auto& [kind, reads, writes, window, pooling, normalization, tf32, relu] = operation;
+  return fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {}", fmt::underlying(kind), fmt::join(reads, ","),
+                     fmt::join(writes, ","), window.kernel, window.stride, window.dilate, window.pad_begin,
+                     window.pad_end, fmt::underlying(pooling), fmt::underlying(normalization.kind),
+                     normalization.epsilon, tf32, relu);
+}
+
+}  // namespace
+
+std::shared_ptr<const CudnnPlan> CudnnPlans::find_or_build(const CudnnOperation& operation) {
+  // A server may meet ever new shapes.
+  constexpr size_t most_plans = 4096;
+  std::string key = key_of(operation);
+  if (const auto found = plans_.find(key); found != plans_.end()) return found->second;
+  if (plans_.size() >= most_plans) plans_.clear();
+  return plans_.emplace(std::move(key), build(operation, handle, device_properties)).first->second;
 }
 
 }  // namespace symgraph::cuda

@@ -1,19 +1,20 @@
 #pragma once
 
-#include <optional>
+#include <cudnn.h>
+
+#include <map>
+#include <memory>
 #include <vector>
 
 #include "symgraph/engine/backend.hpp"
 
 namespace symgraph::cuda {
 
-class Context;
-
 /// One operation of cuDNN's graph API. Every tensor is dense and channels-last, with at least four axes.
 /// This is all that the back end sees of cudnn-frontend, whose headers take long to compile.
 struct CudnnOperation {
   enum class Kind : uint8_t {
-    /// data, weight -> output
+    /// data, weight, [residual], [bias] -> output
     convolution,
     /// gradient, weight -> data
     convolution_data_gradient,
@@ -34,12 +35,33 @@ struct CudnnOperation {
   PoolingSpec::Kind pooling = PoolingSpec::Kind::max;
   NormalizationSpec normalization;
   bool tf32 = false;
+  /// Whether a convolution ends with a relu, after adding its further reads.
+  bool relu = false;
 };
 
-/// Throws unless cudnn-frontend accepts the graph. It needs no GPU.
-void validate(const CudnnOperation& operation);
+/// The engine that cuDNN's heuristics chose for an operation.
+class CudnnPlan {
+ public:
+  virtual ~CudnnPlan() = default;
 
-/// The kernel of the engine that cuDNN's heuristics choose, or nothing if it has none.
-std::optional<Kernel> cudnn_kernel(Context& context, const CudnnOperation& operation);
+  virtual size_t workspace_bytes() const = 0;
+  /// The operands are the reads, then the writes. The caller holds the lock of the handle's device.
+  virtual void run(cudaStream_t stream, void* const* operands, void* workspace) const = 0;
+};
+
+/// The plans of one GPU, each built once.
+class CudnnPlans {
+ public:
+  /// Null if cuDNN has no engine for it. Any other failure, such as a lack of memory, throws and is not remembered.
+  /// The caller holds the lock of the handle's device.
+  std::shared_ptr<const CudnnPlan> find_or_build(const CudnnOperation& operation);
+
+  cudnnHandle_t handle = nullptr;
+  /// Without a handle, the JSON in which cuDNN describes the GPU to plan for. Such plans cannot run.
+  std::string device_properties;
+
+ private:
+  std::map<std::string, std::shared_ptr<const CudnnPlan>> plans_;
+};
 
 }  // namespace symgraph::cuda

@@ -4,7 +4,8 @@
 
 namespace symgraph::cuda {
 
-/// The cubin of a grid's source for an architecture, such as 90. It needs no GPU.
-std::string compile_to_cubin(const std::string& source, int architecture);
+/// The cubin of a CUDA program for an architecture, such as 90: from the cache on disk, or else compiled and stored
+/// there. It needs no GPU.
+std::string cubin_of(const std::string& program, int architecture);
 
 }  // namespace symgraph::cuda

@@ -1,6 +1,7 @@
 #include "symgraph/engine/gpu/formula_grids.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "symgraph/engine/gpu/formula_source.hpp"
 #include "symgraph/engine/memory.hpp"
@@ -8,7 +9,7 @@
 namespace symgraph::grid {
 namespace {
 
-/// The formula that reduces the totals of `formula`'s threads: its axes are the parts and then the kept loops.
+/// The formula that reduces the totals of `formula`'s parts: its axes are the parts and then the kept loops.
 Formula totals_formula(const Formula& formula, const ThreadLayout& layout) {
   std::vector<Loop> kept;
   for (const Loop& loop : layout.loops) {
@@ -38,24 +39,61 @@ Formula totals_formula(const Formula& formula, const ThreadLayout& layout) {
 
 Grids formula_grids(const Formula& formula) {
   Grids grids;
-  std::vector<Grid::Pointer> pointers;
+  std::vector<Job::Pointer> pointers;
   for (Formula current = formula;;) {
     const ThreadLayout layout(current);
-    Grid& grid = grids.list.emplace_back(formula_grid(current, layout));
-    if (!pointers.empty()) grid.pointers = pointers;
+    Job& job = grids.list.emplace_back(formula_grid(current, layout)).jobs[0];
+    if (!pointers.empty()) job.pointers = pointers;
     if (layout.parts == 1) return grids;
 
     Formula totals = totals_formula(current, layout);
     pointers.assign(2 * totals.results.size(), {});
     for (size_t i = 0; i < totals.reads.size(); ++i) {
       const View& partial = totals.reads[i];
-      Grid::Pointer& written = grid.pointers[current.reads.size() + partial.buffer];
+      Job::Pointer& written = job.pointers[current.reads.size() + partial.buffer];
       pointers[totals.reads.size() + i] = written;
       pointers[i] = written = {.scratch_offset = grids.scratch_bytes};
       grids.scratch_bytes += round_up(TensorType{partial.shape, partial.dtype}.bytes(), memory_alignment);
     }
     current = std::move(totals);
   }
+}
+
+Grids batched_grids(std::span<const Formula> formulas) {
+  int reads = 0;
+  int writes = 0;
+  for (const Formula& formula : formulas) writes += static_cast<int>(formula.reads.size());
+  // The jobs of every formula's first grid by their source, then those of the second grids, and so on.
+  std::vector<std::map<std::string, std::vector<Job>>> rounds;
+  Grids batch;
+  for (const Formula& formula : formulas) {
+    Grids own = formula_grids(formula);
+    rounds.resize(std::max(rounds.size(), own.list.size()));
+    const auto own_reads = static_cast<int>(formula.reads.size());
+    for (size_t round = 0; Grid & grid : own.list) {
+      for (auto& [operand, scratch_offset] : grid.jobs[0].pointers) {
+        if (operand < 0) {
+          scratch_offset += batch.scratch_bytes;
+        } else {
+          operand += operand < own_reads ? reads : writes - own_reads;
+        }
+      }
+      rounds[round++][std::move(grid.source)].push_back(std::move(grid.jobs[0]));
+    }
+    reads += own_reads;
+    writes += static_cast<int>(formula.results.size());
+    batch.scratch_bytes += own.scratch_bytes;
+  }
+  for (auto& round : rounds) {
+    for (auto& [source, jobs] : round) {
+      for (Job& job : jobs) {
+        if (&job == jobs.data() || batch.list.back().jobs.size() == batch.list.back().most_jobs())
+          batch.list.push_back({source});
+        batch.list.back().jobs.push_back(std::move(job));
+      }
+    }
+  }
+  return batch;
 }
 
 }  // namespace symgraph::grid

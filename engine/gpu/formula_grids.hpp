@@ -1,18 +1,18 @@
 #pragma once
 
+#include <span>
+
 #include "symgraph/engine/formula.hpp"
 #include "symgraph/engine/gpu/grid.hpp"
 
 namespace symgraph::grid {
 
-/// Grids that run one after another.
-struct Grids {
-  std::vector<Grid> list;
-  size_t scratch_bytes = 0;
-};
-
-/// One grid for a formula, then as many as it takes to reduce its threads' totals. Threads never cooperate, so sums
-/// are in a fixed order.
+/// One grid for a formula and, if several blocks share a reduction, another for their totals. There are no atomics, so
+/// sums are in a fixed order.
 Grids formula_grids(const Formula& formula);
+
+/// The same for independent formulas, with one launch for all that have the same source. The operands are the reads of
+/// all the formulas, then all their targets.
+Grids batched_grids(std::span<const Formula> formulas);
 
 }  // namespace symgraph::grid

@@ -10,11 +10,6 @@ namespace {
 
 using Kind = Instruction::Kind;
 
-constexpr std::string_view vector_type = R"(
-template <class T, int lanes>
-struct alignas(sizeof(T) * lanes < 16 ? sizeof(T) * lanes : 16) Vector { T lane[lanes]; };
-)";
-
 std::string_view type_name(DType dtype) {
   constexpr std::array<std::string_view, all_dtypes.size()> names{"Half",    "BFloat16", "float",   "double", "int8_t",
                                                                   "uint8_t", "int32_t",  "int64_t", "Bool"};
@@ -25,33 +20,25 @@ std::string_view type_name(DType dtype) {
 class Writer {
  public:
   Writer(const Formula& formula, const ThreadLayout& layout) : formula_(&formula), layout_(&layout) {
-    grid_.threads = layout.threads();
     for (int operand = 0; operand < std::ssize(layout.loops.back().strides); ++operand)
-      grid_.pointers.push_back({operand});
+      job_.pointers.push_back({operand});
   }
 
   Grid write() {
-    const bool reduces = formula_->reduction() != nullptr;
     // Dividing in 32 bits is several times as fast.
     line("using Index = {};", formula_->shape.elements() <= INT32_MAX ? "uint32_t" : "uint64_t");
-    line("Index kept = static_cast<Index>(thread);");
-    if (reduces) split_thread();
-    for (size_t operand = 0; operand < grid_.pointers.size(); ++operand) line("int64_t base{} = 0;", operand);
-    add_offsets("kept", "base", false);
-    start_totals();
-    if (reduces)
-      line("for (Index point = part; point < {}; point += parts) {{\nIndex rest = point;",
-           index(layout_->reduced_points));
-    for (size_t operand = 0; operand < grid_.pointers.size(); ++operand) line("int64_t at{0} = base{0};", operand);
-    add_offsets("rest", "at", true);
-    write_point();
-    if (reduces) line("}}");
-    store_totals();
-    grid_.source = fmt::format(
-        "{}struct Arguments {{ uint64_t word[{}]; }};\ninline bool work(int64_t thread, const Arguments& a) "
+    if (formula_->row_axis >= 0) {
+      write_rows();
+    } else if (formula_->reduction() != nullptr) {
+      write_reduction();
+    } else {
+      write_map();
+    }
+    std::string source = fmt::format(
+        "struct Arguments {{ uint64_t word[{}]; }};\ninline bool work(int64_t thread, const Arguments& a) "
         "{{\n{}return true;\n}}\n",
-        vector_type, grid_.pointers.size() + grid_.words.size(), body_);
-    return std::move(grid_);
+        job_.pointers.size() + job_.words.size(), body_);
+    return {std::move(source), {std::move(job_)}};
   }
 
  private:
@@ -62,8 +49,8 @@ class Writer {
   }
 
   std::string word(uint64_t value) {
-    grid_.words.push_back(value);
-    return fmt::format("a.word[{}]", grid_.pointers.size() + grid_.words.size() - 1);
+    job_.words.push_back(value);
+    return fmt::format("a.word[{}]", job_.pointers.size() + job_.words.size() - 1);
   }
   std::string index(int64_t value) { return fmt::format("static_cast<Index>({})", word(value)); }
   std::string integer(int64_t value) { return fmt::format("static_cast<int64_t>({})", word(value)); }
@@ -88,67 +75,91 @@ class Writer {
                        type_name(dtype), operand, offset);
   }
   void for_lanes(int lanes) { line("#pragma unroll\nfor (int lane = 0; lane < {}; ++lane)", lanes); }
+  void for_steps() { line("#pragma unroll\nfor (int step = 0; step < steps; ++step)"); }
 
-  void split_thread() {
-    line("const Index parts = {};", index(layout_->parts));
-    if (layout_->reduces_innermost()) {
-      line("const Index part = kept % parts;\nkept /= parts;");
-    } else {
-      line("const Index part = kept / {0};\nkept %= {0};", index(layout_->kept_points));
+  /// Declares `kept` and, for a reduction, the thread's `part` and its place in the `group`, `member`.
+  void place_thread() {
+    if (layout_->group * layout_->parts == 1) {
+      job_.threads = layout_->kept_points;
+      line("const Index kept = static_cast<Index>(thread), part = 0, parts = 1, member = 0, group = 1;");
+      line("const bool is_live = true;");
+      return;
     }
+    job_.threads = layout_->blocks_per_part() * layout_->parts * block_threads;
+    line("const Index block = static_cast<Index>(thread / block_threads), blocks = {};",
+         index(layout_->blocks_per_part()));
+    line("const Index part = block / blocks, parts = {};", index(layout_->parts));
+    line("const unsigned group = {}, groups = {};", index(layout_->group), index(block_threads / layout_->group));
+    if (layout_->reduces_innermost()) {
+      line("const unsigned member = threadIdx.x % group, nearest = 1;");
+      line("Index kept = block % blocks * groups + threadIdx.x / group;");
+    } else {
+      line("const unsigned member = threadIdx.x / groups, nearest = groups;");
+      line("Index kept = block % blocks * groups + threadIdx.x % groups;");
+    }
+    // Threads past the end store nothing, but they must stay for the barriers.
+    line("const bool is_live = kept < {};\nif (!is_live) kept = 0;", index(layout_->kept_points));
   }
 
-  /// Takes a point of the kept or of the reduced loops apart, and moves each operand's offset there.
-  void add_offsets(std::string_view point, std::string_view offset, bool reduced) {
+  /// Declares each operand's offset at a point of the kept loops, as `base`, or of the reduced ones, as `at`.
+  void declare_offsets(std::string_view point, bool reduced) {
+    const std::string_view name = reduced ? "at" : "base";
+    for (size_t operand = 0; operand < job_.pointers.size(); ++operand)
+      line("int64_t {}{} = {};", name, operand, reduced ? fmt::format("base{}", operand) : "0");
     const std::vector<Loop>& loops = layout_->loops;
     const auto outermost = std::ranges::find(loops, reduced, &Loop::reduced);
+    line("{{\nIndex rest = {};", point);
     for (auto loop = loops.end(); loop != outermost;) {
       if ((--loop)->reduced != reduced) continue;
       if (loop == outermost) {
-        line("{{\nconst int64_t step = {};", point);
+        line("{{\nconst int64_t turn = rest;");
       } else {
-        line("{{\nconst int64_t step = {0} % {1};\n{0} /= {1};", point, index(loop->extent));
+        line("{{\nconst int64_t turn = rest % {0};\nrest /= {0};", index(loop->extent));
       }
       for (size_t operand = 0; operand < loop->strides.size(); ++operand) {
-        if (loop->strides[operand] != 0) line("{}{} += step * {};", offset, operand, integer(loop->strides[operand]));
+        if (loop->strides[operand] != 0) line("{}{} += turn * {};", name, operand, integer(loop->strides[operand]));
       }
       line("}}");
     }
+    line("}}");
   }
 
-  void start_totals() {
-    for (const Formula::Result& result : formula_->results) {
-      if (result.reduction == Reduction::none) continue;
-      const DType dtype = formula_->code[result.value].dtype;
-      line("{} total{};", vector_of(dtype, operand_of(result)), operand_of(result));
-      for_lanes(lanes_of(operand_of(result)));
-      line("total{}.lane[lane] = {};", operand_of(result), constant(dtype, identity_of(result.reduction)));
-    }
-  }
-
-  std::string value_of(const Instruction& instruction) {
+  /// Of anything but a `reduce`. Each value `vN` is followed by `subscript`.
+  std::string value_of(const Instruction& instruction, std::string_view subscript = {}) {
     if (instruction.kind == Kind::constant) return constant(instruction.dtype, instruction.constant);
     if (instruction.kind == Kind::convert)
-      return fmt::format("convert<{}>(v{})", type_name(instruction.dtype), instruction.arguments[0]);
+      return fmt::format("convert<{}>(v{}{})", type_name(instruction.dtype), instruction.arguments[0], subscript);
     if (instruction.kind == Kind::load) {
       const View& read = formula_->reads[instruction.read];
       return read.buffer == View::positions
                  ? fmt::format("{} + at{} + {}", integer(read.offset), instruction.read, lane_of(instruction.read))
                  : fmt::format("in{}.lane[{}]", instruction.read, lane_of(instruction.read));
     }
-    std::string call = fmt::format("op_{}(v{}", info(instruction.primitive).name, instruction.arguments[0]);
+    std::string call =
+        fmt::format("op_{}(v{}{}", info(instruction.primitive).name, instruction.arguments[0], subscript);
     for (int i = 1; i < info(instruction.primitive).arguments; ++i)
-      call += fmt::format(", v{}", instruction.arguments.at(i));
+      call += fmt::format(", v{}{}", instruction.arguments.at(i), subscript);
     return call + ")";
   }
 
-  /// All loads come before all stores, since a result may lie over a read.
-  void write_point() {
+  void load_vectors() {
     for (size_t i = 0; i < formula_->reads.size(); ++i) {
       const View& read = formula_->reads[i];
       if (read.buffer != View::positions)
         line("const auto in{} = {};", i, memory(read.dtype, i, fmt::format("at{}", i)));
     }
+  }
+
+  void join_group(const std::string& total, Primitive combiner) {
+    if (layout_->group == 1) return;
+    line("{0} = reduce_group({0}, nearest, nearest * group, [](auto x, auto y) {{ return op_{1}(x, y); }});", total,
+         info(combiner).name);
+  }
+
+  /// All loads come before all stores, since a result may lie over a read.
+  void write_point(std::string_view point) {
+    declare_offsets(point, true);
+    load_vectors();
     for (const Formula::Result& result : formula_->results) {
       if (result.reduction == Reduction::none)
         line("{} out{};", vector_of(result.target.dtype, operand_of(result)), operand_of(result));
@@ -175,26 +186,107 @@ class Writer {
     }
   }
 
-  void store_totals() {
+  void write_map() {
+    job_.threads = layout_->kept_points;
+    declare_offsets("static_cast<Index>(thread)", false);
+    write_point("0");
+  }
+
+  void write_reduction() {
+    place_thread();
+    declare_offsets("kept", false);
     for (const Formula::Result& result : formula_->results) {
-      const size_t operand = operand_of(result);
       if (result.reduction == Reduction::none) continue;
-      if (layout_->parts > 1) {
-        line("{} = total{};",
-             memory(formula_->code[result.value].dtype, operand, fmt::format("thread * {}", lanes_of(operand))),
-             operand);
-        continue;
-      }
-      line("{} out{};", vector_of(result.target.dtype, operand), operand);
-      for_lanes(lanes_of(operand));
-      line("out{0}.lane[lane] = convert<{1}>(total{0}.lane[lane]);", operand, type_name(result.target.dtype));
-      line("{} = out{};", memory(result.target.dtype, operand, fmt::format("base{}", operand)), operand);
+      const DType dtype = formula_->code[result.value].dtype;
+      line("{} total{};", vector_of(dtype, operand_of(result)), operand_of(result));
+      for_lanes(lanes_of(operand_of(result)));
+      line("total{}.lane[lane] = {};", operand_of(result), constant(dtype, identity_of(result.reduction)));
     }
+    line("const Index points = is_live ? {} : 0;", index(layout_->reduced_points));
+    // Unrolling lets loads overlap, unless stores that may alias them lie between.
+    const bool stores = std::ranges::count(formula_->results, Reduction::none, &Formula::Result::reduction) > 0;
+    line("#pragma unroll {}", stores ? 1 : 4);
+    line("for (Index point = part * group + member; point < points; point += parts * group) {{");
+    write_point("point");
+    line("}}");
+    for (const Formula::Result& result : formula_->results) {
+      if (result.reduction != Reduction::none) store_total(result);
+    }
+  }
+
+  void store_total(const Formula::Result& result) {
+    const size_t operand = operand_of(result);
+    const DType dtype = layout_->parts > 1 ? formula_->code[result.value].dtype : result.target.dtype;
+    line("{} out{};", vector_of(dtype, operand), operand);
+    for_lanes(lanes_of(operand));
+    line("{{");
+    join_group(fmt::format("total{}.lane[lane]", operand), combiner(result.reduction));
+    line("out{0}.lane[lane] = convert<{1}>(total{0}.lane[lane]);\n}}", operand, type_name(dtype));
+    std::string offset = fmt::format("base{}", operand);
+    if (layout_->parts > 1) {
+      offset = layout_->reduces_innermost()
+                   ? "(kept * parts + part)"
+                   : fmt::format("(part * {} + kept) * {}", index(layout_->kept_points), lanes_of(operand));
+    }
+    line("if (is_live && member == 0) {} = out{};", memory(dtype, operand, offset), operand);
+  }
+
+  /// Each value is an array of a thread's share of the row, which unrolling puts into registers.
+  void write_rows() {
+    const std::vector<Instruction>& code = formula_->code;
+    place_thread();
+    declare_offsets("kept", false);
+    line("constexpr int steps = {};\nconst Index points = {};", layout_->points_per_thread(),
+         index(layout_->reduced_points));
+    for (size_t i = 0; i < code.size(); ++i) line("{} v{}[steps][{}];", type_name(code[i].dtype), i, layout_->lanes);
+    const auto assign = [&](size_t i, const std::string& value) {
+      for_lanes(layout_->lanes);
+      line("v{}[step][lane] = {};", i, value);
+    };
+    // A step past the end of the row loads the last point again, and is left out of totals and stores.
+    for_steps();
+    line("{{");
+    declare_offsets("op_minimum<Index>(step * group + member, points - 1)", true);
+    load_vectors();
+    for (size_t i = 0; i < code.size(); ++i) {
+      if (code[i].kind == Kind::load) assign(i, value_of(code[i]));
+    }
+    line("}}");
+    for (size_t i = 0; i < code.size(); ++i) {
+      if (code[i].kind == Kind::load) continue;
+      if (code[i].kind == Kind::reduce) reduce_row(code[i], fmt::format("total{}", i));
+      for_steps();
+      assign(i, code[i].kind == Kind::reduce ? fmt::format("total{}", i) : value_of(code[i], "[step][lane]"));
+    }
+    for_steps();
+    line("if (is_live && step * group + member < points) {{");
+    declare_offsets("step * group + member", true);
+    for (const Formula::Result& result : formula_->results) store_row(result);
+    line("}}");
+  }
+
+  void reduce_row(const Instruction& instruction, const std::string& total) {
+    line("{} {} = {};", type_name(instruction.dtype), total,
+         constant(instruction.dtype, identity_of(instruction.primitive)));
+    for_steps();
+    line("if (step * group + member < points)");
+    for_lanes(layout_->lanes);
+    line("{0} = op_{1}({0}, v{2}[step][lane]);", total, info(instruction.primitive).name, instruction.arguments[0]);
+    join_group(total, instruction.primitive);
+  }
+
+  void store_row(const Formula::Result& result) {
+    const size_t operand = operand_of(result);
+    line("{} out{};", vector_of(result.target.dtype, operand), operand);
+    for_lanes(lanes_of(operand));
+    line("out{}.lane[lane] = v{}[step][lane];", operand, result.value);
+    if (result.target.strides[formula_->row_axis] == 0) line("if (step == 0 && member == 0)");
+    line("{} = out{};", memory(result.target.dtype, operand, fmt::format("at{}", operand)), operand);
   }
 
   const Formula* formula_;
   const ThreadLayout* layout_;
-  Grid grid_;
+  Job job_;
   std::string body_;
 };
 

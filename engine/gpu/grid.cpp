@@ -16,13 +16,26 @@ typedef long long int64_t;
 typedef unsigned long long uint64_t;
 )";
 
-constexpr std::string_view entry_point = R"(
-extern "C" __global__ void __launch_bounds__(256)
-run(const __grid_constant__ Arguments a, int64_t threads, volatile int* refusal, int number) {
-  const int64_t thread = static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x;
-  if (thread < threads && !work(thread, a)) *refusal = number;
-}
-)";
+/// What every source may use.
+constexpr std::string_view kernel_language =
+#include "symgraph/engine/element.inl.text"
+#include "symgraph/engine/gpu/group.inl.text"
+#include "symgraph/engine/gpu/vector.inl.text"
+#include "symgraph/engine/scalar.inl.text"
+#include "symgraph/engine/special.inl.text"
+    ;
+
+constexpr std::string_view entry_point =
+#include "symgraph/engine/gpu/launch.inl.text"
+    ;
+
+/// The sizes of that file's `Launch` without its jobs, and of a `Job` without its arguments.
+constexpr size_t launch_words = 2;
+constexpr size_t job_words = 2;
+/// What CUDA allows for the parameters of a kernel.
+constexpr size_t most_parameter_bytes = 32764;
+
+size_t words_of(const Job& job) { return job_words + job.pointers.size() + job.words.size(); }
 
 /// A functor's arguments convert to whatever it takes, and the comma turns a void result into true.
 constexpr std::string_view functor_support = R"(
@@ -42,47 +55,64 @@ inline Verdict operator,(bool accepted, Verdict) { return {accepted}; }
 
 }  // namespace
 
-void Grid::append_arguments(const Call& call, std::vector<uint64_t>& arguments) const {
-  for (const Pointer& pointer : pointers) {
-    const void* base = pointer.operand >= 0 ? call.operands[pointer.operand] : call.scratch;
-    arguments.push_back(reinterpret_cast<uintptr_t>(base) + pointer.scratch_offset);
-  }
-  arguments.insert(arguments.end(), words.begin(), words.end());
+int64_t Grid::blocks() const {
+  int64_t total = 0;
+  for (const Job& job : jobs) total += job.blocks();
+  return total;
 }
 
-const std::string& kernel_language() {
-  static const std::string text =
-#include "symgraph/engine/element.inl.text"
-#include "symgraph/engine/scalar.inl.text"
-#include "symgraph/engine/special.inl.text"
-      ;
-  return text;
+size_t Grid::most_jobs() const {
+  return std::bit_floor((most_parameter_bytes / sizeof(uint64_t) - launch_words) / words_of(jobs[0]));
+}
+
+std::string Grid::program() const {
+  // The namespace lets kernels use names that CUDA has taken.
+  return fmt::format(R"({}namespace symgraph_kernel {{
+constexpr int block_threads = {};
+{}// This kernel's own source.
+{}constexpr int job_capacity = {};
+{}}}
+)",
+                     integer_types, block_threads, kernel_language, source, capacity(), entry_point);
+}
+
+std::vector<uint64_t> Grid::parameter(const Call& call, Refusal refusal) const {
+  const size_t size = launch_words + capacity() * words_of(jobs[0]);
+  std::vector<uint64_t> words;
+  words.reserve(size);
+  words.assign({reinterpret_cast<uintptr_t>(refusal.address), static_cast<uint64_t>(refusal.number)});
+  uint64_t first_block = 0;
+  for (const Job& job : jobs) {
+    words.insert(words.end(), {first_block, static_cast<uint64_t>(job.threads)});
+    for (const Job::Pointer& pointer : job.pointers) {
+      const void* base = pointer.operand >= 0 ? call.operands[pointer.operand] : call.scratch;
+      words.push_back(reinterpret_cast<uintptr_t>(base) + pointer.scratch_offset);
+    }
+    words.insert(words.end(), job.words.begin(), job.words.end());
+    first_block += job.blocks();
+  }
+  words.resize(size, UINT64_MAX);
+  return words;
 }
 
 Grid functor_grid(const FunctorCall& call, size_t operands) {
-  Grid grid{.threads = call.count};
+  Job job{.threads = call.count};
   std::string pointers;
   for (int operand = 0; operand < static_cast<int>(operands); ++operand) {
-    grid.pointers.push_back({operand});
+    job.pointers.push_back({operand});
     pointers += fmt::format(", AnyPointer{{a.word[{}]}}", operand);
   }
-  grid.words.resize(round_up(call.parameters.size(), sizeof(uint64_t)) / sizeof(uint64_t));
-  std::memcpy(grid.words.data(), call.parameters.data(), call.parameters.size());
-  grid.source = fmt::format(R"({0}{1}
+  job.words.resize(round_up(call.parameters.size(), sizeof(uint64_t)) / sizeof(uint64_t));
+  std::memcpy(job.words.data(), call.parameters.data(), call.parameters.size());
+  std::string source = fmt::format(R"({0}{1}
 struct Arguments {{ uint64_t word[{2}]; }};
 inline bool work(int64_t thread, const Arguments& a) {{
   return ({3}(thread, read_parameters(&{3}, a.word + {4}){5}), Verdict{{}}).accepted;
 }}
 )",
-                            call.functor.source, functor_support, operands + grid.words.size(), call.functor.name,
-                            operands, pointers);
-  return grid;
-}
-
-std::string cuda_program(const std::string& source) {
-  // The namespace lets kernels use names that CUDA has taken.
-  return fmt::format("{}namespace symgraph_kernel {{\n{}{}{}}}\n", integer_types, kernel_language(), source,
-                     entry_point);
+                                   call.functor.source, functor_support, operands + job.words.size(), call.functor.name,
+                                   operands, pointers);
+  return {std::move(source), {std::move(job)}};
 }
 
 }  // namespace symgraph::grid

@@ -1,10 +1,15 @@
 #pragma once
 
-// The plans of a GPU back end that are made of functors alone. They mean what their namesakes in Backend do.
+// The plans of a GPU back end that need no library. Most mean what their namesakes in Backend do.
 
 #include "symgraph/engine/backend.hpp"
 
 namespace symgraph::grid {
+
+/// Dense in that order, and aligned as vector loads and the libraries need; a copy if need be.
+View aligned(Program& program, const View& view, const AxisOrder& order);
+/// Whether it starts at such an address.
+bool is_aligned(const Program& program, const View& view);
 
 View gather(Program& program, const View& data, const View& indices);
 /// Sums are atomic, so their order, and with it their rounding, can differ from run to run.

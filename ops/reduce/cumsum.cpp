@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "symgraph/engine/functor.hpp"
 #include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
@@ -14,6 +16,27 @@ constexpr std::string_view kernel_source =
 #include "symgraph/ops/reduce/cumsum.inl.text"
     ;
 
+/// Long lines are cut into pieces that are summed in parallel, each from the total of those before it. That also keeps
+/// a float32 sum from stalling once it dwarfs its terms.
+View sum_lines(Program& program, const View& data, int64_t length, int64_t stride, bool backwards) {
+  // A GPU needs many threads, and a piece of 32 floats is one line of its cache.
+  const int64_t piece_length = program.backend().device() == cpu() ? 4096 : 32;
+  const symgraph_kernel::Lines lines{length, stride, backwards ? 1 : 0, (length - 1) / piece_length + 1, piece_length};
+  const int64_t count = data.elements() / length * lines.pieces;
+  const int64_t cost = std::min(length, piece_length);
+  View carried = data;
+  if (lines.pieces > 1) {
+    const View totals = program.allocate(data.dtype, {count});
+    program.for_each(FunctorCall(SYMGRAPH_TYPED_FUNCTOR(piece_total, data.dtype), count, lines).costing(cost), {data},
+                     {totals});
+    carried = sum_lines(program, totals, lines.pieces, stride, false);
+  }
+  View sums = program.allocate(data.dtype, data.shape);
+  program.for_each(FunctorCall(SYMGRAPH_TYPED_FUNCTOR(running_sums, data.dtype), count, lines).costing(cost),
+                   {data, carried}, {sums});
+  return sums;
+}
+
 struct RunningSums : core::SameType<any_dtype> {
   static constexpr std::string_view name = "_running_sums", doc = "Running sums along an axis, from either end.";
   int64_t axis = 0;
@@ -26,14 +49,8 @@ struct RunningSums : core::SameType<any_dtype> {
   View prepare(const Binder& b) const {
     Program& program = b.program();
     const View data = program.plain(b.input());
-    const symgraph_kernel::Lines lines{
-        data.shape[axis], data.shape.sub(static_cast<int>(axis) + 1, data.rank()).elements(), backwards ? 1 : 0};
-    const View sums = program.allocate(data.dtype, data.shape);
-    program.for_each(
-        FunctorCall(SYMGRAPH_TYPED_FUNCTOR(running_sums, data.dtype), data.elements() / lines.length, lines)
-            .costing(lines.length),
-        {data}, {sums});
-    return program.convert(sums, b.output_type().dtype);
+    const int64_t stride = data.shape.sub(static_cast<int>(axis) + 1, data.rank()).elements();
+    return program.convert(sum_lines(program, data, data.shape[axis], stride, backwards), b.output_type().dtype);
   }
   void gradient(Backward& g) const { g.set(0, make(RunningSums{{}, axis, !backwards}, {g.output_grad()})); }
 };

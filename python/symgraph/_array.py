@@ -103,7 +103,9 @@ class NDArray(_operand.Operand):
             np.asarray(np.from_dlpack(self), dtype, copy=False) if copy is False else np.array(self._reading(), dtype)
         )
 
-    def __dlpack__(self, **options: object) -> Any:
+    def __dlpack__(self, stream: int | None = None, **options: object) -> Any:
+        """It waits for the GPU, so the memory is ready on any `stream`."""
+        self.wait_to_read()
         return self._tensor.exposed().__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
@@ -129,7 +131,8 @@ class NDArray(_operand.Operand):
         return int(self.asscalar())
 
     def wait_to_read(self) -> None:
-        """Nothing to wait for: results are there when an operator returns."""
+        """Waits for the array's GPU. On the CPU, results are there when an operator returns."""
+        _core.synchronize(self._tensor.device)
 
     # Copies and views.
 

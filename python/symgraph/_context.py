@@ -5,6 +5,9 @@ from typing import Self
 from symgraph import _core
 from symgraph._scopes import Scope
 
+# Waiting for any other GPU would make a context on it.
+named_gpus: set[int] = set()
+
 
 class Context(Scope):
     """A device. In a `with` statement it is the default one. All CPU contexts share one memory."""
@@ -17,6 +20,8 @@ class Context(Scope):
         self.device_type: str = device_type
         self.device_id: int = device_id
         self._device = _core.gpu(device_id) if device_type == "gpu" else _core.cpu()
+        if device_type == "gpu":
+            named_gpus.add(device_id)
 
     @classmethod
     def _default(cls) -> Self:

@@ -276,7 +276,7 @@ SampleFamily::SampleFamily(const char* name, AddSamples add) noexcept {
   for (const sg::Device device : {sg::cpu(), sg::gpu()}) {
     const std::string title = std::string(device == sg::cpu() ? "operator samples: " : "GPU samples: ") + name;
     const Catch::AutoReg test(Catch::Detail::make_unique<FamilyTest>(add, device), CATCH_INTERNAL_LINEINFO, {},
-                              {title, device == sg::cpu() ? "[ops]" : "[gpu]"});
+                              {title, device == sg::cpu() ? "[ops]" : "[gpu][samples]"});
   }
 }
 

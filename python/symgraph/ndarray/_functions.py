@@ -11,7 +11,7 @@ import numpy as np
 from symgraph import _core, _operand
 from symgraph._array import NDArray, array
 from symgraph._base import Array, DTypeLike, ShapeLike, as_list, as_shape, core_dtype, require_dense
-from symgraph._context import Context, cpu, current_context, gpu
+from symgraph._context import Context, cpu, current_context, gpu, named_gpus
 from symgraph._operand import binary_function
 from symgraph._scopes import require_known
 
@@ -121,7 +121,9 @@ def onehot_encode(indices: NDArray, out: NDArray) -> NDArray:
 
 
 def waitall() -> None:
-    """Nothing to wait for: results are there when an operator returns."""
+    """Waits for the GPUs. On the CPU, results are there when an operator returns."""
+    for index in named_gpus.intersection(range(_core.gpu_count())):
+        _core.synchronize(_core.gpu(index))
 
 
 def from_dlpack(dlpack: Any) -> NDArray:

@@ -1,0 +1,154 @@
+#include "symgraph/engine/cuda/cudnn_backend.hpp"
+
+#include "symgraph/engine/cuda/cuda_stream.hpp"
+#include "symgraph/engine/fail.hpp"
+#include "symgraph/engine/gpu/epilogue.hpp"
+#include "symgraph/engine/gpu/plans.hpp"
+
+namespace symgraph::cuda {
+namespace {
+
+using Kind = CudnnOperation::Kind;
+
+/// cuDNN wants two spatial axes at least. Axes of extent 1 at the end leave channels-last memory as it is.
+Shape padded(Shape list, size_t least, int64_t filler) {
+  list.resize(std::max(list.size(), least), filler);
+  return list;
+}
+
+std::optional<View> only(const std::vector<View>& results) {
+  return results.empty() ? std::nullopt : std::optional(results[0]);
+}
+
+Shape statistics_shape(const NormalizationSpec& spec, const View& data) {
+  return spec.kind == NormalizationSpec::Kind::batch ? Shape{1, data.shape[1]} : Shape{data.shape[0], 1};
+}
+
+View as_float32(Program& program, const View& vector, const Shape& shape) {
+  return program.reshape(program.convert(vector, DType::float32), shape);
+}
+
+}  // namespace
+
+/// The operation on views that are channels-last and aligned; none if cuDNN declines.
+std::optional<Step> CudnnBackend::step_of(CudnnOperation operation, std::vector<View> reads, std::vector<View> writes,
+                                          std::string_view name, double flops) const {
+  if (reads[0].dtype == DType::float64) return std::nullopt;
+  operation.tf32 = tf32_;
+  Window& w = operation.window;
+  w = {padded(w.kernel, 2, 1), padded(w.stride, 2, 1), padded(w.dilate, 2, 1), padded(w.pad_begin, 2, 0),
+       padded(w.pad_end, 2, 0)};
+  for (const View& read : reads) operation.reads.push_back({padded(read.shape, 4, 1), read.dtype});
+  for (const View& write : writes) operation.writes.push_back({padded(write.shape, 4, 1), write.dtype});
+  const std::shared_ptr<const CudnnPlan> plan = plan_for(operation);
+  if (!plan) return std::nullopt;
+  const auto run = [plan](const Call& call) { plan->run(CudaStream::of(call).target(), call.operands, call.scratch); };
+  return Step{.kernel = {fmt::format("{} cudnn", name), run, plan->workspace_bytes(), flops},
+              .kernel_reads = std::move(reads),
+              .kernel_writes = std::move(writes)};
+}
+
+/// Appends the operation on any views, and returns its results, or none if cuDNN declines.
+std::vector<View> CudnnBackend::launch(Program& program, const CudnnOperation& operation, std::vector<View> reads,
+                                       const std::vector<TensorType>& results, std::string_view name,
+                                       double flops) const {
+  for (View& read : reads) read = grid::aligned(program, read, channels_last(read.rank()));
+  std::vector<View> writes;
+  for (const auto& [shape, dtype] : results)
+    writes.push_back(program.allocate(dtype, shape, channels_last(shape.rank())));
+  std::optional<Step> step = step_of(operation, std::move(reads), writes, name, flops);
+  if (!step) {
+    program.origins[program.origin].remark = fmt::format("cuDNN declined the {}", name);
+    return {};
+  }
+  program.launch(std::move(step->kernel), std::move(step->kernel_reads), writes);
+  return writes;
+}
+
+std::optional<Step> CudnnBackend::convolution_with(const Epilogue& epilogue, Program& program,
+                                                   const ConvolutionSpec& spec, std::vector<View> reads) const {
+  const int rank = spec.output.rank();
+  const int64_t channels = spec.output[1];
+  if (!grid::suits_libraries(program, epilogue, channels)) return std::nullopt;
+  if (epilogue.scale) {
+    // cuDNN's precompiled kernels take no scale. In inference it goes into the weight, once.
+    if (!program.is_constant(*epilogue.scale) || !program.is_constant(reads[1])) return std::nullopt;
+    const View scale = grid::as_dense(*epilogue.scale, padded({channels}, rank, 1), row_major(rank));
+    reads[1] = grid::aligned(program, program.map(Expr(reads[1]) * scale, DType::float32), channels_last(rank));
+  }
+  const auto as_output = [&](const View& view) { return grid::as_dense(view, spec.output, channels_last(rank)); };
+  if (epilogue.residual) reads.push_back(as_output(epilogue.residual->view));
+  if (epilogue.shift) reads.push_back(grid::as_dense(*epilogue.shift, padded({1, channels}, rank, 1), row_major(rank)));
+  return step_of({.kind = Kind::convolution, .window = spec.window, .relu = epilogue.low == 0}, std::move(reads),
+                 {as_output(epilogue.target.view)}, "convolution with epilogue", spec.flops());
+}
+
+std::optional<View> CudnnBackend::convolution(Program& program, const ConvolutionSpec& spec, const View& data,
+                                              const View& weight, const std::optional<View>& bias) const {
+  std::optional<View> output = only(launch(program, {.kind = Kind::convolution, .window = spec.window}, {data, weight},
+                                           {{spec.output, data.dtype}}, "convolution", spec.flops()));
+  if (!output) return output;
+  if (data.dtype == DType::float32 && !getenv("SG_NOEPI")) {
+    program.steps.back().columns = spec.output[1];
+    program.steps.back().with_epilogue = [this, spec](Program& later, std::vector<View> reads,
+                                                      const Epilogue& epilogue) {
+      return convolution_with(epilogue, later, spec, std::move(reads));
+    };
+  }
+  if (!bias) return output;
+  // As a formula, the bias joins the activation that follows, and the two may then become the epilogue.
+  return program.map(Expr(*output) + program.reshape(*bias, padded(bias->shape, data.rank() - 1, 1)), data.dtype);
+}
+
+std::optional<View> CudnnBackend::convolution_data_gradient(Program& program, const ConvolutionSpec& spec,
+                                                            const View& gradient, const View& weight) const {
+  return only(launch(program, {.kind = Kind::convolution_data_gradient, .window = spec.window}, {gradient, weight},
+                     {{spec.data, gradient.dtype}}, "convolution data gradient", spec.flops()));
+}
+
+std::optional<View> CudnnBackend::convolution_weight_gradient(Program& program, const ConvolutionSpec& spec,
+                                                              const View& gradient, const View& data) const {
+  return only(launch(program, {.kind = Kind::convolution_weight_gradient, .window = spec.window}, {gradient, data},
+                     {{spec.weight, gradient.dtype}}, "convolution weight gradient", spec.flops()));
+}
+
+std::optional<View> CudnnBackend::pool(Program& program, const PoolingSpec& spec, const View& data) const {
+  return only(launch(program, {.kind = Kind::pooling, .window = spec.window, .pooling = spec.kind}, {data},
+                     {{spec.output, data.dtype}}, "pooling"));
+}
+
+std::optional<Normalized> CudnnBackend::normalize(Program& program, const NormalizationSpec& spec, const View& data,
+                                                  const View& scale, const View& shift) const {
+  if (is_better_fused(program, spec)) return std::nullopt;
+  const Shape row{1, data.shape[1]};
+  const TensorType statistics{statistics_shape(spec, data)};
+  const std::vector<View> results = launch(program, {.kind = Kind::normalization, .normalization = spec},
+                                           {data, as_float32(program, scale, row), as_float32(program, shift, row)},
+                                           {{data.shape, data.dtype}, statistics, statistics}, "normalization");
+  if (results.empty()) return std::nullopt;
+  const Shape vector{statistics.shape.elements()};
+  const Expr inverse = program.reshape(results[2], vector);
+  return Normalized{results[0], program.reshape(results[1], vector),
+                    program.map(math::maximum(1 / (inverse * inverse) - spec.epsilon, 0), DType::float32)};
+}
+
+std::optional<NormalizationGradients> CudnnBackend::normalize_gradient(Program& program, const NormalizationSpec& spec,
+                                                                       const View& gradient, const View& data,
+                                                                       const View& scale, const View& mean,
+                                                                       const View& variance) const {
+  if (is_better_fused(program, spec)) return std::nullopt;
+  const TensorType row{{1, data.shape[1]}};
+  const Shape statistics = statistics_shape(spec, data);
+  const View inverse = program.map(1 / math::sqrt(Expr(variance) + spec.epsilon), DType::float32);
+  const std::vector<View> results = launch(program, {.kind = Kind::normalization_gradient, .normalization = spec},
+                                           {gradient, data, as_float32(program, scale, row.shape),
+                                            program.reshape(mean, statistics), program.reshape(inverse, statistics)},
+                                           {{data.shape, data.dtype}, row, row}, "normalization gradient");
+  if (results.empty()) return std::nullopt;
+  const auto like_scale = [&](const View& sums) {
+    return program.convert(program.reshape(sums, scale.shape), scale.dtype);
+  };
+  return NormalizationGradients{results[0], like_scale(results[1]), like_scale(results[2])};
+}
+
+}  // namespace symgraph::cuda

@@ -1,0 +1,25 @@
+#include "symgraph/engine/gpu/epilogue.hpp"
+
+#include <cmath>
+
+#include "symgraph/engine/gpu/plans.hpp"
+
+namespace symgraph::grid {
+
+bool suits_libraries(const Program& program, const Epilogue& epilogue, int64_t columns) {
+  const auto is_plain = [&](const Epilogue::Matrix& matrix) {
+    return matrix.row_stride == columns && is_aligned(program, matrix.view);
+  };
+  const bool is_relu_or_nothing = !epilogue.slope && !epilogue.slopes && epilogue.high == INFINITY &&
+                                  (epilogue.low == 0 || epilogue.low == -INFINITY);
+  return is_relu_or_nothing && is_plain(epilogue.target) && (!epilogue.residual || is_plain(*epilogue.residual)) &&
+         (!epilogue.shift || is_aligned(program, *epilogue.shift));
+}
+
+View as_dense(const View& operand, const Shape& shape, const AxisOrder& order) {
+  View view = View::dense(operand.buffer, operand.dtype, shape, order);
+  view.offset = operand.offset;
+  return view;
+}
+
+}  // namespace symgraph::grid

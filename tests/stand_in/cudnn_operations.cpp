@@ -1,0 +1,280 @@
+// What cuDNN's operations compute, as plain loops in float64.
+
+#include <algorithm>
+#include <cmath>
+
+#include "tests/stand_in/cudnn_descriptor.hpp"
+
+namespace stand_in {
+namespace {
+
+using symgraph::DType;
+using Name = Descriptor::Name;
+using List = std::vector<int64_t>;
+using Values = std::vector<double>;
+
+/// A window that slides over the spatial axes, which follow the batch and the channels.
+struct Window {
+  /// One element under the window, by the row-major positions in the three planes.
+  struct Tap {
+    int64_t output = 0;
+    int64_t input = 0;
+    int64_t kernel = 0;
+  };
+
+  List kernel, stride, dilation, before, after;
+
+  /// Those that are not in the padding.
+  std::vector<Tap> taps(const List& input, const List& output) const {
+    std::vector<Tap> taps(1);
+    for (size_t axis = 0; axis < kernel.size(); ++axis) {
+      const int64_t from = input.at(axis + 2);
+      const int64_t to = output.at(axis + 2);
+      const int64_t room = from + before[axis] + after[axis] - (kernel[axis] - 1) * dilation[axis] - 1;
+      expect(to == room / stride[axis] + 1, "a window over {} elements does not give {}", from, to);
+      std::vector<Tap> inner;
+      for (const Tap& tap : taps) {
+        for (int64_t i = 0; i < to * kernel[axis]; ++i) {
+          const auto [place, offset] = std::div(i, kernel[axis]);
+          const int64_t at = place * stride[axis] + offset * dilation[axis] - before[axis];
+          if (at >= 0 && at < from)
+            inner.push_back({tap.output * to + place, tap.input * from + at, tap.kernel * kernel[axis] + offset});
+        }
+      }
+      taps = std::move(inner);
+    }
+    return taps;
+  }
+};
+
+int64_t plane_of(const Array& array) { return array.elements() / (array.extents[0] * array.extents[1]); }
+
+/// For each element of `whole`, its place in `part`, whose axes of extent 1 broadcast.
+List places_in(const Array& part, const Array& whole) {
+  List strides(part.extents.size());
+  int64_t stride = 1;
+  for (size_t axis = strides.size(); axis-- > 0; stride *= part.extents[axis]) {
+    expect(part.extents[axis] == 1 || part.extents[axis] == whole.extents.at(axis), "two tensors do not broadcast");
+    strides[axis] = part.extents[axis] == 1 ? 0 : stride;
+  }
+  return offsets_of(whole.extents, strides);
+}
+
+class Interpreter {
+ public:
+  Interpreter(const std::map<int64_t, void*>& addresses, bool tf32, Access& access)
+      : addresses_(&addresses), tf32_(tf32), access_(&access) {}
+
+  void run(const Descriptor& operation) {
+    operation_ = &operation;
+    switch (operation.type) {
+      case CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR:
+        return convolve(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, 2,
+                        {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
+                         CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y});
+      case CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR:
+        return convolve(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC, 0,
+                        {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W,
+                         CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY});
+      case CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR:
+        return convolve(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC, 1,
+                        {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW,
+                         CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY});
+      case CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR: return pointwise();
+      case CUDNN_BACKEND_OPERATION_RESAMPLE_FWD_DESCRIPTOR: return pool();
+      case CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR: return normalize();
+      case CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR: return normalize_gradient();
+      default: misuse("one of a cuDNN graph's operations is not modelled");
+    }
+  }
+
+ private:
+  int64_t id_of(Name name) const { return operation_->child(name).number(CUDNN_ATTR_TENSOR_UNIQUE_ID); }
+
+  /// A virtual one has no address.
+  Array array(Name name) const {
+    static const std::map<int64_t, DType> dtypes{
+        {CUDNN_DATA_HALF, DType::float16}, {CUDNN_DATA_BFLOAT16, DType::bfloat16}, {CUDNN_DATA_FLOAT, DType::float32}};
+    const Descriptor& tensor = operation_->child(name);
+    Array array{dtypes.at(tensor.number(CUDNN_ATTR_TENSOR_DATA_TYPE)), tensor.numbers.at(CUDNN_ATTR_TENSOR_DIMENSIONS),
+                tensor.numbers.at(CUDNN_ATTR_TENSOR_STRIDES)};
+    if (tensor.number(CUDNN_ATTR_TENSOR_IS_VIRTUAL) != 0) return array;
+    array.address = addresses_->at(id_of(name));
+    if (tensor.number(CUDNN_ATTR_TENSOR_IS_BY_VALUE) == 0)
+      access_->open(array.address, array.bytes(), tensor.number(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT));
+    return array;
+  }
+
+  Values read(Name name, bool as_tf32 = false) {
+    const Array source = array(name);
+    return source.address == nullptr ? virtuals_.at(id_of(name)) : reads_.emplace_back(source).load(as_tf32);
+  }
+
+  void write(Name name, const Values& values) {
+    const Array target = array(name);
+    if (target.address == nullptr) {
+      virtuals_[id_of(name)] = values;
+      return;
+    }
+    for (const Array& source : reads_) expect(!target.overlaps(source), "a cuDNN graph writes over what it reads");
+    target.store(values);
+  }
+
+  /// Each of the data, the weight and the output is a sum of products of the other two.
+  void convolve(Name settings_name, size_t result, const std::array<Name, 3>& names) {
+    const Descriptor& settings = operation_->child(settings_name);
+    expect(settings.number(CUDNN_ATTR_CONVOLUTION_CONV_MODE) == CUDNN_CROSS_CORRELATION, "the kernel is flipped");
+    const std::array arrays{array(names[0]), array(names[1]), array(names[2])};
+    const auto& [x, w, y] = arrays;
+    const Window window{
+        List(w.extents.begin() + 2, w.extents.end()), settings.numbers.at(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES),
+        settings.numbers.at(CUDNN_ATTR_CONVOLUTION_DILATIONS), settings.numbers.at(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS),
+        settings.numbers.at(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS)};
+    const std::vector<Window::Tap> taps = window.taps(x.extents, y.extents);
+    std::array<Values, 3> values;
+    for (size_t i = 0; i < 3; ++i)
+      values.at(i) = i == result ? Values(arrays.at(i).elements()) : read(names.at(i), tf32_);
+    const int64_t filters = w.extents[0];
+    const int64_t channels = w.extents[1];
+    const int64_t filters_per_group = filters * channels / x.extents[1];
+    for (int64_t i = 0; i < x.extents[0] * filters * channels; ++i) {
+      const auto [sample, filter] = std::div(i / channels, filters);
+      const int64_t channel = filter / filters_per_group * channels + i % channels;
+      double* data = &values[0][(sample * x.extents[1] + channel) * plane_of(x)];
+      double* weight = &values[1][i % (filters * channels) * plane_of(w)];
+      double* output = &values[2][i / channels * plane_of(y)];
+      for (const Window::Tap& tap : taps) {
+        if (result == 0) data[tap.input] += weight[tap.kernel] * output[tap.output];
+        if (result == 1) weight[tap.kernel] += data[tap.input] * output[tap.output];
+        if (result == 2) output[tap.output] += data[tap.input] * weight[tap.kernel];
+      }
+    }
+    write(names.at(result), values.at(result));
+  }
+
+  void pointwise() {
+    const int64_t mode =
+        operation_->child(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR).number(CUDNN_ATTR_POINTWISE_MODE);
+    Values values = read(CUDNN_ATTR_OPERATION_POINTWISE_XDESC);
+    if (mode == CUDNN_POINTWISE_ADD) {
+      const Values addend = read(CUDNN_ATTR_OPERATION_POINTWISE_BDESC);
+      const List places =
+          places_in(array(CUDNN_ATTR_OPERATION_POINTWISE_BDESC), array(CUDNN_ATTR_OPERATION_POINTWISE_XDESC));
+      for (size_t i = 0; i < values.size(); ++i) values[i] += addend[places[i]];
+    } else {
+      expect(mode == CUDNN_POINTWISE_RELU_FWD, "pointwise mode {} is not modelled", mode);
+      for (double& value : values) value = value < 0 ? 0 : value;
+    }
+    write(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, values);
+  }
+
+  void pool() {
+    const Descriptor& settings = operation_->child(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_DESC);
+    const List& kernel = settings.numbers.at(CUDNN_ATTR_RESAMPLE_WINDOW_DIMS);
+    const Window window{kernel, settings.numbers.at(CUDNN_ATTR_RESAMPLE_STRIDES), List(kernel.size(), 1),
+                        settings.numbers.at(CUDNN_ATTR_RESAMPLE_PRE_PADDINGS),
+                        settings.numbers.at(CUDNN_ATTR_RESAMPLE_POST_PADDINGS)};
+    const Array x = array(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_XDESC);
+    const Array y = array(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_YDESC);
+    const std::vector<Window::Tap> taps = window.taps(x.extents, y.extents);
+    const int64_t mode = settings.number(CUDNN_ATTR_RESAMPLE_MODE);
+    const bool keeps_nan = settings.number(CUDNN_ATTR_RESAMPLE_NAN_PROPAGATION) == CUDNN_PROPAGATE_NAN;
+    Values counts(plane_of(y));
+    for (const Window::Tap& tap : taps) ++counts[tap.output];
+    if (mode == CUDNN_RESAMPLE_AVGPOOL_INCLUDE_PADDING)
+      std::ranges::fill(counts, static_cast<double>(Array{.extents = kernel}.elements()));
+    const Values data = read(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_XDESC);
+    Values result(y.elements(), mode == CUDNN_RESAMPLE_MAXPOOL ? -INFINITY : 0);
+    for (int64_t plane = 0; plane < x.extents[0] * x.extents[1]; ++plane) {
+      const double* input = &data[plane * plane_of(x)];
+      double* output = &result[plane * plane_of(y)];
+      for (const Window::Tap& tap : taps) {
+        const double value = input[tap.input];
+        if (mode != CUDNN_RESAMPLE_MAXPOOL) {
+          output[tap.output] += value / counts[tap.output];
+        } else if (value > output[tap.output] || (keeps_nan && std::isnan(value))) {
+          output[tap.output] = value;
+        }
+      }
+    }
+    write(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_YDESC, result);
+  }
+
+  /// The mean of `term(i)` over the elements that share each statistic.
+  template <class Term>
+  static Values means(const List& statistic, Term term) {
+    Values sums(std::ranges::max(statistic) + 1);
+    for (size_t i = 0; i < statistic.size(); ++i) sums[statistic[i]] += term(i);
+    for (double& sum : sums) sum *= static_cast<double>(sums.size()) / static_cast<double>(statistic.size());
+    return sums;
+  }
+
+  /// The shape of the statistics must be the one that the mode implies.
+  List statistics(Name mode, Name mean, const Array& x) const {
+    List wanted(x.extents.size(), 1);
+    const size_t kept = operation_->number(mode) == CUDNN_BATCH_NORM ? 1 : 0;
+    wanted[kept] = x.extents[kept];
+    expect(array(mean).extents == wanted, "a normalisation's statistics have the wrong shape");
+    return places_in(array(mean), x);
+  }
+
+  void normalize() {
+    const Array x = array(CUDNN_ATTR_OPERATION_NORM_FWD_XDESC);
+    const List statistic = statistics(CUDNN_ATTR_OPERATION_NORM_FWD_MODE, CUDNN_ATTR_OPERATION_NORM_FWD_MEAN_DESC, x);
+    const List channel = places_in(array(CUDNN_ATTR_OPERATION_NORM_FWD_SCALE_DESC), x);
+    const Values scale = read(CUDNN_ATTR_OPERATION_NORM_FWD_SCALE_DESC);
+    const Values shift = read(CUDNN_ATTR_OPERATION_NORM_FWD_BIAS_DESC);
+    const double epsilon = read(CUDNN_ATTR_OPERATION_NORM_FWD_EPSILON_DESC).at(0);
+    Values values = read(CUDNN_ATTR_OPERATION_NORM_FWD_XDESC);
+    const Values mean = means(statistic, [&](size_t i) { return values[i]; });
+    Values inverse = means(statistic, [&](size_t i) { return std::pow(values[i] - mean[statistic[i]], 2); });
+    for (double& value : inverse) value = 1 / std::sqrt(value + epsilon);
+    for (size_t i = 0; i < values.size(); ++i)
+      values[i] = (values[i] - mean[statistic[i]]) * inverse[statistic[i]] * scale[channel[i]] + shift[channel[i]];
+    write(CUDNN_ATTR_OPERATION_NORM_FWD_YDESC, values);
+    write(CUDNN_ATTR_OPERATION_NORM_FWD_MEAN_DESC, mean);
+    write(CUDNN_ATTR_OPERATION_NORM_FWD_INV_VARIANCE_DESC, inverse);
+  }
+
+  void normalize_gradient() {
+    const Array x = array(CUDNN_ATTR_OPERATION_NORM_BWD_XDESC);
+    const List statistic = statistics(CUDNN_ATTR_OPERATION_NORM_BWD_MODE, CUDNN_ATTR_OPERATION_NORM_BWD_MEAN_DESC, x);
+    const List channel = places_in(array(CUDNN_ATTR_OPERATION_NORM_BWD_SCALE_DESC), x);
+    const Values scale = read(CUDNN_ATTR_OPERATION_NORM_BWD_SCALE_DESC);
+    const Values mean = read(CUDNN_ATTR_OPERATION_NORM_BWD_MEAN_DESC);
+    const Values inverse = read(CUDNN_ATTR_OPERATION_NORM_BWD_INV_VARIANCE_DESC);
+    Values unit = read(CUDNN_ATTR_OPERATION_NORM_BWD_XDESC);
+    Values gradient = read(CUDNN_ATTR_OPERATION_NORM_BWD_DYDESC);
+    Values of_scale(scale.size());
+    Values of_shift(scale.size());
+    for (size_t i = 0; i < unit.size(); ++i) {
+      unit[i] = (unit[i] - mean[statistic[i]]) * inverse[statistic[i]];
+      of_scale[channel[i]] += gradient[i] * unit[i];
+      of_shift[channel[i]] += gradient[i];
+      gradient[i] *= scale[channel[i]];
+    }
+    const Values plain = means(statistic, [&](size_t i) { return gradient[i]; });
+    const Values along = means(statistic, [&](size_t i) { return gradient[i] * unit[i]; });
+    for (size_t i = 0; i < unit.size(); ++i)
+      gradient[i] = (gradient[i] - plain[statistic[i]] - unit[i] * along[statistic[i]]) * inverse[statistic[i]];
+    write(CUDNN_ATTR_OPERATION_NORM_BWD_DXDESC, gradient);
+    write(CUDNN_ATTR_OPERATION_NORM_BWD_DSCALE_DESC, of_scale);
+    write(CUDNN_ATTR_OPERATION_NORM_BWD_DBIAS_DESC, of_shift);
+  }
+
+  const std::map<int64_t, void*>* addresses_;
+  bool tf32_;
+  Access* access_;
+  const Descriptor* operation_ = nullptr;
+  std::map<int64_t, Values> virtuals_;
+  std::vector<Array> reads_;
+};
+
+}  // namespace
+
+void run_operations(const Descriptor& graph, const std::map<int64_t, void*>& addresses, bool tf32, Access& access) {
+  Interpreter interpreter(addresses, tf32, access);
+  for (const auto& operation : graph.children.at(CUDNN_ATTR_OPERATIONGRAPH_OPS)) interpreter.run(*operation);
+}
+
+}  // namespace stand_in
