@@ -30,12 +30,8 @@ pack_gpu_check() {
   rm -rf "$folder"
   mkdir -p "$folder"/{bin,lib/stand-in,data}
   cp "$build"/bin/symgraph{,-tests,-stand-in,-stand-in-tests} "$folder/bin"
-  ldd "$folder"/bin/* | awk '$2 == "=>" { print $3 }' | sort -u | while read -r name; do
-    case $name in
-      "$PWD/$build"/lib/*) cp "$name" "$folder/${name#"$PWD/$build/"}" ;;
-      "$deps"/* | */libgomp.*) cp "$name" "$folder/lib" ;;
-    esac
-  done
+  cp "$build"/lib/{libsymgraph.so.*,libcuda-stand-in.so,symgraph/*} "$("${CXX:-c++}" -print-file-name=libgomp.so.1)" "$folder/lib"
+  cp "$build"/lib/stand-in/libsymgraph.so.* "$folder/lib/stand-in"
   strip "$folder"/bin/* "$folder"/lib/{,stand-in/}libsymgraph.* "$folder"/lib/libcuda-stand-in.so
   # shellcheck disable=SC2016
   local search='$ORIGIN:$ORIGIN/..:$ORIGIN/../lib'
@@ -145,6 +141,8 @@ gpu_check() {
   local logs=${OUT:-$(mktemp -d)} program=$unpacked/bin/symgraph libraries patience=1
   if $stand_in; then
     program+=-stand-in libraries=$unpacked/lib/stand-in patience=20
+    fetch_pypi python # For NumPy.
+    PATH=$deps/python/bin:$PATH
   else
     # PyTorch's packages have cuDNN and the rest. Without them, the system's libraries are used.
     libraries=$(python3 -c 'import glob, nvidia; print(*glob.glob(nvidia.__path__[0] + "/*/lib"), sep=":")' 2>/dev/null) ||

@@ -69,7 +69,6 @@ std::optional<Step> CudnnBackend::convolution_with(const Epilogue& epilogue, Pro
                                                    const ConvolutionSpec& spec, std::vector<View> reads) const {
   const int rank = spec.output.rank();
   const int64_t channels = spec.output[1];
-  if (!grid::suits_libraries(program, epilogue, channels)) return std::nullopt;
   if (epilogue.scale) {
     // cuDNN's precompiled kernels take no scale. In inference it goes into the weight, once.
     if (!program.is_constant(*epilogue.scale) || !program.is_constant(reads[1])) return std::nullopt;
@@ -92,7 +91,8 @@ std::optional<View> CudnnBackend::convolution(Program& program, const Convolutio
     program.steps.back().columns = spec.output[1];
     program.steps.back().with_epilogue = [this, spec](Program& later, std::vector<View> reads,
                                                       const Epilogue& epilogue) {
-      return convolution_with(epilogue, later, spec, std::move(reads));
+      const std::optional<Epilogue> plain = grid::for_libraries(later, epilogue, spec.output[1]);
+      return plain ? convolution_with(*plain, later, spec, std::move(reads)) : std::nullopt;
     };
   }
   if (!bias) return output;

@@ -154,19 +154,19 @@ View CudaBackend::matmul(Program& program, const View& a, const View& b, const s
     program.steps.back().columns = shape.back();
     program.steps.back().with_epilogue = [context = context_, product, flops, columns = shape.back()](
                                              Program& later, std::vector<View> operands,
-                                             const Epilogue& epilogue) -> std::optional<Step> {
-      if (!grid::suits_libraries(later, epilogue, columns) || epilogue.scale || (epilogue.shift && product.has_bias))
-        return std::nullopt;
+                                             const Epilogue& wanted) -> std::optional<Step> {
+      const std::optional<Epilogue> epilogue = grid::for_libraries(later, wanted, columns);
+      if (!epilogue || epilogue->scale || (epilogue->shift && product.has_bias)) return std::nullopt;
       Product fused = product;
-      fused.has_bias |= epilogue.shift.has_value();
-      fused.has_residual = epilogue.residual.has_value();
-      fused.has_relu = epilogue.low == 0;
+      fused.has_bias |= epilogue->shift.has_value();
+      fused.has_residual = epilogue->residual.has_value();
+      fused.has_relu = epilogue->low == 0;
       if (!fused.choose(*context)) return std::nullopt;
-      if (epilogue.shift) operands.push_back(*epilogue.shift);
-      if (epilogue.residual) operands.push_back(epilogue.residual->view);
+      if (epilogue->shift) operands.push_back(*epilogue->shift);
+      if (epilogue->residual) operands.push_back(epilogue->residual->view);
       return Step{.kernel = fused.kernel(*context, "matmul with epilogue cublaslt", flops),
                   .kernel_reads = std::move(operands),
-                  .kernel_writes = {epilogue.target.view}};
+                  .kernel_writes = {epilogue->target.view}};
     };
   }
   return bias && !product.has_bias ? program.map(Expr(result) + *bias, a.dtype) : result;

@@ -9,13 +9,14 @@ namespace {
 constexpr int vector_lanes = 4;
 constexpr int64_t warp = 32;
 /// About what the largest GPUs hold at once.
-constexpr int64_t threads_to_fill = 1 << 18;
+int64_t knob(const char* n, int64_t d) { return getenv(n) ? atoi(getenv(n)) : d; }  // LAB
+const int64_t threads_to_fill = 1 << knob("SG_FILL", 18);
 /// How many points a thread reduces: enough to have several loads in flight, and few enough for float32 to stay
 /// accurate.
-constexpr int64_t fewest_points = 4;
+const int64_t fewest_points = knob("SG_FEW", 4);
 constexpr int64_t most_points = 512;
 /// A thread takes up to this many rather than leave a second launch to join the parts.
-constexpr int64_t points_for_one_part = 32;
+const int64_t points_for_one_part = knob("SG_ONE", 32);
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 int64_t power_of_two_from(int64_t value) { return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value))); }
@@ -56,7 +57,7 @@ ThreadLayout::ThreadLayout(const Formula& formula) : loops(loop_nest(formula)) {
     sharers = std::max(sharers, std::min(warp, reduced_points));
   // Otherwise it must span several kept points: a sector of 32 bytes if the data is in the cache, and more if it is
   // not.
-  const int64_t span = kept_points * reduced_points <= threads_to_fill / 2 ? 2 : 16;
+  const int64_t span = kept_points * reduced_points <= threads_to_fill / 2 ? 2 : knob("SG_SPAN", 16);
   const int64_t neighbours = reduces_innermost() || holds_rows ? 1 : std::min(power_of_two_from(kept_points), span);
   group = std::min(power_of_two_from(sharers), block_threads / neighbours);
   if (!holds_rows && points_per_thread() > points_for_one_part)

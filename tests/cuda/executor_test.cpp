@@ -15,8 +15,8 @@ TEST_CASE("GPU errors can be caught, and leave the device usable", "[gpu]") {
 
 TEST_CASE("GPU refusals name the first bad node, and reach only their own executor", "[gpu]") {
   need_gpu();
-  const auto loss = [](const std::string& name) {
-    return sg::cross_entropy(sg::variable("x"), sg::variable(name + "_label"), {}, name);
+  const auto loss = [x = sg::variable("x")](const std::string& name) {
+    return sg::cross_entropy(x, sg::variable(name + "_label"), {}, name);
   };
   const sg::BindOptions options{.inputs = {{"x", {1, 2}}}, .device = sg::gpu()};
   const sg::Symbol graph = sg::group({loss("first"), loss("second")});
@@ -65,7 +65,7 @@ TEST_CASE("GPU recomputation agrees with the CPU, also through functors", "[gpu]
   sg::Symbol y = sg::variable("x");
   for (int layer = 0; layer < 9; ++layer)
     y = sg::tanh(sg::cumsum(sg::fully_connected(y, {.num_hidden = 32}), {.axis = 1}) * 0.2);
-  sg::BindOptions options = training({{"x", {64, 32}}});
+  sg::BindOptions options = training({{"x", {256, 32}}});
   const size_t whole_arena = Twins(y, options).gpu.arena_bytes();
   options.recompute = true;
   Twins twins(y, options);

@@ -70,7 +70,8 @@ TEST_CASE("GPU sorts, gathers and run-time shapes agree with the CPU", "[gpu][me
   for (const int64_t rows : {40, 40, 7, 40, 7}) chosen.check_step({{"x", random({rows, 3})}}, 1e-5);
 }
 
-TEST_CASE("GPU softmax is one kernel with the formulas around it, for rows of any length up to a block's", "[gpu][memcheck]") {
+TEST_CASE("GPU softmax is one kernel with the formulas around it, for rows of any length up to a block's",
+          "[gpu][memcheck]") {
   need_gpu();
   const sg::Symbol graph = sg::square(sg::softmax(sg::variable("x") * 3) * 20);
   for (const int64_t length : {2, 5, 128, 132, 1001, 4096, 4100}) {
@@ -81,7 +82,8 @@ TEST_CASE("GPU softmax is one kernel with the formulas around it, for rows of an
   }
 }
 
-TEST_CASE("GPU products and convolutions take their bias, BatchNorm, residual and relu as an epilogue", "[gpu][memcheck]") {
+TEST_CASE("GPU products and convolutions take their bias, BatchNorm, residual and relu as an epilogue",
+          "[gpu][memcheck]") {
   need_gpu();
   const sg::Symbol x = sg::variable("x");
   const auto dense = [](const sg::Symbol& data) { return sg::fully_connected(data, {.num_hidden = 16}); };
@@ -94,9 +96,10 @@ TEST_CASE("GPU products and convolutions take their bias, BatchNorm, residual an
                                      std::pair(sg::mean(convolved(second, true)), sg::Shape{2, 16, 8, 8})}) {
     Twins twins(graph, {.inputs = {{"x", shape}}});
     twins.check_steps(2e-5);
-    CHECK(std::ranges::count_if(twins.kernels(), [](const std::string& name) {
-            return name.find("with epilogue") != std::string::npos;
-          }) == 2);
+    const std::vector<std::string> kernels = twins.kernels();
+    CAPTURE(kernels);
+    CHECK(std::ranges::count_if(
+              kernels, [](const std::string& name) { return name.find("with epilogue") != std::string::npos; }) == 2);
     sg::TensorMap inputs = twins.random_inputs();
     inputs.at("x").mutable_values<double>()[0] = NAN;
     twins.check_step(inputs, 2e-5);

@@ -31,6 +31,8 @@ TEMPLATE_TEST_CASE("GPU optimisers reach the CPU's weights", "[gpu]", sg::Sgd, s
       for (sg::Executor* net : {&twins.cpu, &twins.gpu}) {
         TestType optimizer{.learning_rate = 0.02, .weight_decay = 0.01, .tuning = tuning};
         if constexpr (requires { optimizer.momentum; }) optimizer.momentum = 0.9;
+        // With less, a gradient near zero is scaled up to a whole step, and its rounding error with it.
+        if constexpr (requires { optimizer.epsilon; }) optimizer.epsilon = 1e-3;
         for (unsigned step = 0; step < 6; ++step) {
           if (whole_steps) {
             optimizer.step(*net, largest_of_three(16, step));
