@@ -129,6 +129,19 @@ class Checker {
     }
   }
 
+  /// Binds most of what the checks will run, and runs nothing.
+  void load_kernels() const {
+    for (const DType dtype : dtypes()) {
+      for (const sg::Passes passes : {sg::Passes(), sg::Passes::none()}) {
+        sg::BindOptions options{.parameters = inputs_as(dtype), .device = device_, .passes = passes};
+        sg::bind(graph_, options);
+        if (!sample_->differentiates) continue;
+        for (const std::string& name : arguments()) options.gradients.emplace(name, sg::GradientRequest::write);
+        sg::bind(graph_, options);
+      }
+    }
+  }
+
   std::vector<std::string> arguments() const {
     std::vector<std::string> names = graph_.list_arguments();
     std::erase_if(names, [&](const std::string& name) {
@@ -254,7 +267,12 @@ class FamilyTest final : public Catch::ITestInvoker {
 
   void invoke() const override {
     if (device_ != sg::cpu() && sg::gpu_count() == 0) SKIP("there is no GPU");
-    for (const Sample& sample : samples_of(add_).all) {
+    const Samples samples = samples_of(add_);
+    // The stand-in compiles all the kernels that it has loaded in one go, which is far faster than one by one.
+    for (const Sample& sample : samples.all) {
+      if (device_ != sg::cpu() && sample.refusal.empty()) Checker(sample, device_).load_kernels();
+    }
+    for (const Sample& sample : samples.all) {
       INFO("the sample at " << sample.where.file_name() << ":" << sample.where.line());
       if (sample.refusal.empty()) {
         CHECK(error_of([&] { check_sample(sample, device_); }) == "no error");
