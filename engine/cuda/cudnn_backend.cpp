@@ -34,7 +34,7 @@ View as_float32(Program& program, const View& vector, const Shape& shape) {
 std::optional<Step> CudnnBackend::step_of(CudnnOperation operation, std::vector<View> reads, std::vector<View> writes,
                                           std::string_view name, double flops) const {
   if (reads[0].dtype == DType::float64) return std::nullopt;
-  operation.tf32 = tf32_;
+  operation.tf32 = tf32_ && flops > 0;  // Other layers have one plan for both settings.
   Window& w = operation.window;
   w = {padded(w.kernel, 2, 1), padded(w.stride, 2, 1), padded(w.dilate, 2, 1), padded(w.pad_begin, 2, 0),
        padded(w.pad_end, 2, 0)};
@@ -58,7 +58,9 @@ std::vector<View> CudnnBackend::launch(Program& program, const CudnnOperation& o
     writes.push_back(program.allocate(dtype, shape, channels_last(shape.rank())));
   std::optional<Step> step = step_of(operation, std::move(reads), writes, name, flops);
   if (!step) {
-    program.origins[program.origin].remark = fmt::format("cuDNN declined the {}", name);
+    std::string& remark = program.origins[program.origin].remark;
+    if (remark.find(name) == std::string::npos)
+      remark += fmt::format("{} the {}", remark.empty() ? "cuDNN declined" : " and", name);
     return {};
   }
   program.launch(std::move(step->kernel), std::move(step->kernel_reads), writes);

@@ -3,6 +3,8 @@
 #include <cudnn_frontend.h>
 #include <fmt/ranges.h>
 
+#include <sstream>
+
 #include "symgraph/engine/cuda/context.hpp"
 #include "symgraph/engine/cuda/status.hpp"
 #include "symgraph/engine/fail.hpp"
@@ -128,12 +130,17 @@ std::shared_ptr<fe::graph::Graph> make_graph(const CudnnOperation& operation) {
   return graph;
 }
 
+/// The front end has one code for most failures, but its messages name cuDNN's own statuses.
 bool mentions(const fe::error_t& status, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(words,
-                             [&](std::string_view word) { return status.err_msg.find(word) != std::string::npos; });
+  std::istringstream message(status.err_msg);
+  for (std::string line; std::getline(message, line);) {
+    // A reason quotes cuDNN's source, which names other statuses.
+    line = line.substr(0, line.find("Reason:"));
+    if (std::ranges::any_of(words, [&](std::string_view word) { return line.find(word) != std::string::npos; }))
+      return true;
+  }
+  return false;
 }
-
-// The front end has one code for most failures, but its messages name cuDNN's own status.
 
 void require_memory(const fe::error_t& status) {
   require(!mentions(status, {"ALLOCATION_FAILED", "ALLOC_FAILED"}),

@@ -1,5 +1,6 @@
 // The benchmark's networks, planned by the real cuDNN for an H100 and compiled by the real NVRTC, without a device.
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
@@ -23,8 +24,15 @@ using sg::Kernel;
 using sg::Program;
 using sg::View;
 
-/// How cuDNN describes one.
-constexpr const char* h100 = R"({"deviceVer":900,"multiProcessorCount":132})";
+/// As cuDNN describes a device.
+constexpr const char* h100 = R"({
+  "deviceName": "NVIDIA H100 80GB HBM3", "deviceVer": 900, "driverVer": 13000, "multiProcessorCount": 132,
+  "warpSize": 32, "maxCtasPerSM": 32, "maxThreadsPerBlock": 1024, "maxThreadsPerSM": 2048,
+  "regsPerBlock": 65536, "maxRegistersPerSM": 65536, "maxBlockSize": [1024, 1024, 64],
+  "maxGridSize": [2147483647, 65535, 65535], "maxSharedMemoryPerBlock": 49152, "maxSharedMemoryPerBlockOptin": 232448,
+  "reservedSharedMemoryPerBlock": 1024, "oversizedSharedMemoryPerBlock": 0, "l2CacheSize": 52428800,
+  "totalGlobalMem": 85029158912, "smClockRateKHz": 1980000, "memClockRateKHz": 2619000, "supportCoopLaunch": 1,
+  "pciDeviceId": 0, "isTccDriver": 0, "cudaDeviceId": 0})";
 
 /// Plans as a GPU does, and notes the generated programs. Nothing that it plans can run.
 class Planner final : public sg::cuda::CudnnBackend {
@@ -94,6 +102,7 @@ struct Planned {
 };
 
 Planned plan(const sg::Symbol& graph, const sg::BindOptions& options) {
+  if (sg::gpu_count() == 0) REQUIRE(dlopen(SYMGRAPH_DRIVER, RTLD_NOW) != nullptr);
   Planned planned;
   const sg::Model model(std::make_unique<Planner>(options.tf32, &planned.programs), graph, options);
   const auto stage = sg::StageCache(model).first({options.train ? sg::Mode::training : sg::Mode::inference},
@@ -105,9 +114,10 @@ Planned plan(const sg::Symbol& graph, const sg::BindOptions& options) {
   return planned;
 }
 
-void check_network(const std::string& name, size_t cudnn_layers) {
+/// Without fusion, a training BatchNorm is cuDNN's too.
+void check_network(const std::string& name, size_t cudnn_layers, size_t batch_norms = 0) {
   const sg::testing::TemporaryFolder folder;
-  for (const bool train : {true, false}) {
+  for (const auto& [train, fuse] : {std::pair(true, true), {true, false}, {false, true}}) {
     const sg::testing::ProgramResult made = sg::testing::run_program(
         folder, fmt::format("PYTHONPATH='{}' python3 -B -c \"import networks, pathlib; timed = networks.TIMED['{}']; "
                             "graph = timed.build({}); graph.save(pathlib.Path('net.json')); "
@@ -117,29 +127,32 @@ void check_network(const std::string& name, size_t cudnn_layers) {
     const sg::Shape shape(nlohmann::json::parse(made.out).get<std::vector<int64_t>>());
     for (const auto& [dtype, tf32] :
          {std::pair(DType::float32, false), {DType::float32, true}, {DType::bfloat16, false}}) {
-      CAPTURE(train, dtype, tf32);
-      const Planned planned =
-          plan(sg::load(folder / "net.json"),
-               {.inputs = {{"data", shape}}, .dtypes = {{"data", dtype}}, .train = train, .tf32 = tf32});
+      CAPTURE(train, fuse, dtype, tf32);
+      const Planned planned = plan(sg::load(folder / "net.json"), {.inputs = {{"data", shape}},
+                                                                   .dtypes = {{"data", dtype}},
+                                                                   .train = train,
+                                                                   .passes = {.fuse = fuse},
+                                                                   .tf32 = tf32});
       CHECK(planned.remarks == "");  // NOLINT(readability-container-size-empty): a failure shows the text.
-      CHECK(planned.on_cudnn.size() == cudnn_layers);
-      if (!tf32) continue;
+      CHECK(planned.on_cudnn.size() == cudnn_layers + (fuse ? 0 : batch_norms));
+      if (!tf32 || !fuse) continue;
       for (const std::string& program : planned.programs) CHECK(sg::cuda::cubin_of(program, 90).starts_with("\177ELF"));
     }
   }
 }
 
 TEST_CASE("CUDA plans LeNet's 2 convolutions and 2 poolings on cuDNN", "[cuda]") { check_network("lenet", 4); }
-TEST_CASE("CUDA plans ResNet-50's 53 convolutions and its pooling on cuDNN", "[cuda]") {
-  check_network("resnet-50", 54);
+TEST_CASE("CUDA plans ResNet-50's 53 convolutions and BatchNorms and its pooling on cuDNN", "[cuda]") {
+  check_network("resnet-50", 54, 53);
 }
-TEST_CASE("CUDA plans MobileNet's 52 convolutions on cuDNN", "[cuda]") { check_network("mobilenet-v2", 52); }
+TEST_CASE("CUDA plans MobileNet's 52 convolutions and BatchNorms on cuDNN", "[cuda]") {
+  check_network("mobilenet-v2", 52, 52);
+}
 TEST_CASE("CUDA plans BERT's 24 normalisations on cuDNN", "[cuda]") { check_network("bert-base", 24); }
 
-TEST_CASE("CUDA notes a layer that the real cuDNN declines", "[cuda]") {
-  const sg::Symbol graph = sg::convolution(sg::variable("x"), {.kernel = {2, 2}, .num_filter = 4});
-  const sg::BindOptions options{.inputs = {{"x", {1, 4, 4, 4}}}, .dtypes = {{"x", DType::float64}}};
-  CHECK(plan(graph, options).remarks == "cuDNN declined the convolution");
+TEST_CASE("CUDA notes a layer that the real cuDNN declines, for the profile", "[cuda]") {
+  const sg::Symbol graph = sg::pooling(sg::variable("x"), {.kernel = {2, 2, 2}});
+  CHECK(plan(graph, {.inputs = {{"x", {1, 3, 4, 4, 4}}}}).remarks == "cuDNN declined the pooling");
 }
 
 }  // namespace

@@ -10,6 +10,12 @@ target_include_directories(cuda-stand-in PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT
 target_include_directories(cuda-stand-in SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR})
 target_link_libraries(cuda-stand-in PRIVATE symgraph_fmt ${CMAKE_DL_LIBS})
 
+# Its folder is on no search path, where it would hide a real driver.
+add_library(cuda-driver-stand-in SHARED driver/driver.cpp)
+symgraph_compile_options(cuda-driver-stand-in)
+set_target_properties(cuda-driver-stand-in PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/driver)
+
 get_property(objects GLOBAL PROPERTY SYMGRAPH_OBJECTS)
 set(objects "$<FILTER:${objects},EXCLUDE,\\.cu\\.o$>")
 get_property(linked GLOBAL PROPERTY SYMGRAPH_LINKED)
