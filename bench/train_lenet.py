@@ -40,7 +40,8 @@ def train(arguments: argparse.Namespace, folder: Path, title: str) -> Array:
     files = {"data": "train.npz", "val": "t10k.npz", "params": "start.npz", "out": "trained.npz"}
     command = [arguments.program, "train", str(folder / "lenet.json"), *RUNS[title], "--json"]
     command += [f"--{option}={folder / name}" for option, name in files.items()]
-    command += [f"--epochs={arguments.epochs}", f"--batch-size={BATCH}", "--optimizer=sgd", "--lr=0.01", "--momentum=0.9"]
+    command += [f"--epochs={arguments.epochs}", f"--batch-size={BATCH}"]
+    command += ["--optimizer=sgd", "--lr=0.01", "--momentum=0.9"]
     last = run_json(command)["epochs"][-1]
     print(f"  {title:<20} loss {last['loss']:.6f}, accuracy {last['val_accuracy']:.2%}, epoch {last['seconds']:.2f} s")
     return read_weights(folder / "trained.npz")

@@ -89,7 +89,7 @@ std::optional<View> CudnnBackend::convolution(Program& program, const Convolutio
   std::optional<View> output = only(launch(program, {.kind = Kind::convolution, .window = spec.window}, {data, weight},
                                            {{spec.output, data.dtype}}, "convolution", spec.flops()));
   if (!output) return output;
-  if (data.dtype == DType::float32 && !getenv("SG_NOEPI")) {
+  if (data.dtype == DType::float32) {
     program.steps.back().columns = spec.output[1];
     program.steps.back().with_epilogue = [this, spec](Program& later, std::vector<View> reads,
                                                       const Epilogue& epilogue) {

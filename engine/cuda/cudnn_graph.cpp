@@ -5,7 +5,6 @@
 
 #include <sstream>
 
-#include "symgraph/engine/cuda/context.hpp"
 #include "symgraph/engine/cuda/status.hpp"
 #include "symgraph/engine/fail.hpp"
 
@@ -202,8 +201,7 @@ std::shared_ptr<const CudnnPlan> build(const CudnnOperation& operation, cudnnHan
     graph->set_device_properties(properties);
   }
   if (!is_accepted(graph->validate()) || !is_accepted(graph->build_operation_graph(handle)) ||
-      !is_accepted(graph->create_execution_plans(
-          {getenv("SG_B") ? fe::HeurMode_t::B : fe::HeurMode_t::A, fe::HeurMode_t::FALLBACK}))) {
+      !is_accepted(graph->create_execution_plans({fe::HeurMode_t::A, fe::HeurMode_t::FALLBACK}))) {
     return nullptr;
   }
   std::vector unwanted{fe::NumericalNote_t::DOWN_CONVERT_INPUTS, fe::NumericalNote_t::REDUCED_PRECISION_REDUCTION};
@@ -211,54 +209,8 @@ std::shared_ptr<const CudnnPlan> build(const CudnnOperation& operation, cudnnHan
     unwanted.push_back(fe::NumericalNote_t::TENSOR_CORE);
   graph->deselect_numeric_notes(unwanted).deselect_workspace_greater_than(most_workspace);
   // An engine that is compiled for the graph takes a second to build, which an epilogue is not worth.
-  if (has_epilogue(operation) || (getenv("SG_NORTC") && operation.kind <= Kind::convolution_weight_gradient))
-    graph->deselect_behavior_notes({fe::BehaviorNote_t::RUNTIME_COMPILATION});
-  if (getenv("SG_TUNE") && handle && operation.kind <= Kind::convolution_weight_gradient) {  // LAB
-    Context& c = Context::of(0);
-    std::vector<std::shared_ptr<void>> keep;
-    std::unordered_map<int64_t, void*> addresses;
-    for (const auto* list : {&operation.reads, &operation.writes})
-      for (const TensorType& t : *list) {
-        keep.push_back(c.allocate(t.bytes()));
-        addresses.emplace(std::ssize(keep), keep.back().get());
-      }
-    const auto workspace = c.allocate(most_workspace);
-    cudnnSetStream(handle, c.stream);
-    int64_t best = -1, tried = 0;
-    double best_time = 1e9;
-    std::string log;
-    for (int64_t i = 0; i < graph->get_execution_plan_count() && tried < atoi(getenv("SG_TUNE")); ++i) {
-      const auto t0 = std::chrono::steady_clock::now();
-      if (!graph->build_plan_at_index(i).is_good()) continue;
-      ++tried;
-      if (!graph->execute_plan_at_index(handle, addresses, workspace.get(), i).is_good()) continue;
-      c.synchronize();
-      const auto t1 = std::chrono::steady_clock::now();
-      cudaStreamBeginCapture(c.capture_stream, cudaStreamCaptureModeRelaxed);
-      cudnnSetStream(handle, c.capture_stream);
-      for (int k = 0; k < 8; ++k) (void)graph->execute_plan_at_index(handle, addresses, workspace.get(), i);
-      cudaGraph_t g;
-      cudaGraphExec_t x;
-      cudaStreamEndCapture(c.capture_stream, &g);
-      cudnnSetStream(handle, c.stream);
-      cudaGraphInstantiateWithFlags(&x, g, 0);
-      cudaGraphLaunch(x, c.stream);
-      c.synchronize();
-      const auto t2 = std::chrono::steady_clock::now();
-      cudaGraphLaunch(x, c.stream);
-      c.synchronize();
-      const double t = std::chrono::duration<double>(std::chrono::steady_clock::now() - t2).count() / 8;
-      std::string name;
-      (void)graph->get_plan_name_at_index(i, name);
-      log += fmt::format(" {}:{:.1f}({:.0f})", name.substr(0, name.find('_')), t * 1e6,
-                         std::chrono::duration<double>(t1 - t0).count() * 1e3);
-      if (t < best_time) best_time = t, best = i;
-    }
-    fmt::print(stderr, "TUNE {} {} s{} |{}\n", fmt::underlying(operation.kind), fmt::join(operation.reads, ","),
-               operation.window.stride, log);
-    if (best < 0 || !graph->build_plan_at_index(best).is_good()) return nullptr;
-  } else if (!build_engine(*graph))
-    return nullptr;
+  if (has_epilogue(operation)) graph->deselect_behavior_notes({fe::BehaviorNote_t::RUNTIME_COMPILATION});
+  if (!build_engine(*graph)) return nullptr;
   return std::make_shared<BuiltPlan>(handle, std::move(graph), operation.reads.size() + operation.writes.size());
 }
 

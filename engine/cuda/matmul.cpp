@@ -150,7 +150,7 @@ View CudaBackend::matmul(Program& program, const View& a, const View& b, const s
   std::vector reads{product.a.view, product.b.view};
   if (product.has_bias) reads.push_back(grid::aligned(program, *bias, row_major(bias->rank())));
   program.launch(product.kernel(*context_, "matmul cublaslt", flops), std::move(reads), {result});
-  if (a.dtype == DType::float32 && !getenv("SG_NOEPI")) {
+  if (a.dtype == DType::float32) {
     program.steps.back().columns = shape.back();
     program.steps.back().with_epilogue = [context = context_, product, flops, columns = shape.back()](
                                              Program& later, std::vector<View> operands,

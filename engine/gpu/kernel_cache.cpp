@@ -31,7 +31,7 @@ bool is_private(const fs::path& folder) {
 
 }  // namespace
 
-KernelCache::KernelCache(fs::path folder, uintmax_t most_bytes) {
+KernelCache::KernelCache(const fs::path& folder, uintmax_t most_bytes) {
   std::error_code ignored;
   if (fs::create_directories(folder, ignored)) fs::permissions(folder, fs::perms::owner_all, ignored);
   if (!is_private(folder)) return;
@@ -80,7 +80,9 @@ void KernelCache::trim(uintmax_t most_bytes) const {
   uintmax_t kept = 0;
   for (const auto& [time, file] : files) {
     const uintmax_t bytes = file.file_size(error);
-    if (!error && (kept += bytes) > most_bytes) fs::remove(file, error);
+    if (error) continue;
+    kept += bytes;
+    if (kept > most_bytes) fs::remove(file, error);
   }
 }
 

@@ -12,7 +12,7 @@ class KernelCache {
  public:
   /// Makes the folder, and removes the least recently written files beyond `most_bytes`. What is read from there runs,
   /// so a folder that another user could write is not used; nor is an empty path.
-  explicit KernelCache(std::filesystem::path folder, uintmax_t most_bytes = uintmax_t{512} << 20);
+  explicit KernelCache(const std::filesystem::path& folder, uintmax_t most_bytes = uintmax_t{512} << 20);
 
   /// `$SYMGRAPH_KERNEL_CACHE`, or else `symgraph/kernels` in the user's cache folder.
   static std::filesystem::path default_folder();

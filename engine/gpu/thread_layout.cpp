@@ -9,14 +9,13 @@ namespace {
 constexpr int vector_lanes = 4;
 constexpr int64_t warp = 32;
 /// About what the largest GPUs hold at once.
-int64_t knob(const char* n, int64_t d) { return getenv(n) ? atoi(getenv(n)) : d; }  // LAB
-const int64_t threads_to_fill = 1 << knob("SG_FILL", 18);
+constexpr int64_t threads_to_fill = 1 << 18;
 /// How many points a thread reduces: enough to have several loads in flight, and few enough for float32 to stay
 /// accurate.
-const int64_t fewest_points = knob("SG_FEW", 4);
+constexpr int64_t fewest_points = 4;
 constexpr int64_t most_points = 512;
 /// A thread takes up to this many rather than leave a second launch to join the parts.
-const int64_t points_for_one_part = knob("SG_ONE", 32);
+constexpr int64_t points_for_one_part = 32;
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 int64_t power_of_two_from(int64_t value) { return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value))); }
@@ -48,16 +47,14 @@ ThreadLayout::ThreadLayout(const Formula& formula) : loops(loop_nest(formula)) {
   }
   for (const Loop& loop : loops) (loop.reduced ? reduced_points : kept_points) *= loop.extent;
 
-  // How many threads should share a kept point. Along the innermost loop, a warp's loads coalesce only if it shares
-  // one.
+  // How many threads should share a kept point. Along the innermost loop, loads coalesce only if a warp shares one.
   int64_t sharers = holds_rows ? divide_up(reduced_points, fewest_points)
                                : std::max(std::min(threads_to_fill / kept_points, reduced_points / fewest_points),
                                           divide_up(reduced_points, most_points));
   if (reduces_innermost() && reduced_points > fewest_points)
     sharers = std::max(sharers, std::min(warp, reduced_points));
-  // Otherwise it must span several kept points: a sector of 32 bytes if the data is in the cache, and more if it is
-  // not.
-  const int64_t span = kept_points * reduced_points <= threads_to_fill / 2 ? 2 : knob("SG_SPAN", 16);
+  // Otherwise a warp must span several kept points: 32 bytes if the data is in the cache, and more if it is not.
+  const int64_t span = kept_points * reduced_points <= threads_to_fill / 2 ? 2 : 16;
   const int64_t neighbours = reduces_innermost() || holds_rows ? 1 : std::min(power_of_two_from(kept_points), span);
   group = std::min(power_of_two_from(sharers), block_threads / neighbours);
   if (!holds_rows && points_per_thread() > points_for_one_part)

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <thread>
 
 #include "tests/cuda/twins.hpp"
@@ -71,6 +72,21 @@ TEST_CASE("GPU recomputation agrees with the CPU, also through functors", "[gpu]
   Twins twins(y, options);
   CHECK(twins.gpu.arena_bytes() < whole_arena);
   twins.check_steps(1e-4);
+}
+
+TEST_CASE("GPU executors copy the operands of a user's host operator, and of no built-in one", "[gpu]") {
+  need_gpu();
+  for (const sg::OperatorInfo& op : sg::list_operators()) CHECK((!op.host_only || op.name.starts_with("Custom")));
+  const auto twice = [](const sg::Tensor& from, const sg::Tensor& to) {
+    std::ranges::transform(from.values<float>(), to.mutable_values<float>().begin(), [](float x) { return 2 * x; });
+  };
+  const sg::HostOperator doubled{
+      .name = "doubled",
+      .forward = [=](const sg::HostCall& call) { twice(call.inputs[0], call.outputs[0]); },
+      .backward = [=](const sg::HostCall& call) { twice(call.output_gradients[0], call.input_gradients[0]); }};
+  Twins twins(sg::exp(doubled({sg::transpose(sg::tanh(sg::variable("x")))})), training({{"x", {3, 5}}}));
+  twins.check_steps(1e-5);
+  CHECK_CONTAINS(twins.kernels().end()[-2], "on the host with copies");
 }
 
 TEST_CASE("GPU inference sees new parameters, also in a replayed pass", "[gpu]") {

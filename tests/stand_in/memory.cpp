@@ -62,7 +62,7 @@ void misuse(const std::string& message) {
   std::abort();
 }
 
-bool may_allocate() { return faults.allocations_left < 0 || faults.allocations_left-- > 0; }
+bool may_allocate() { return faults.allocations_left < 0 || faults.allocations_left.fetch_sub(1) > 0; }
 
 void* allocate(int device, size_t bytes) {
   const std::scoped_lock lock(heap().mutex);

@@ -4,7 +4,6 @@ import ctypes
 
 import numpy as np
 import pytest
-
 import symgraph as mx
 
 queued = ctypes.CDLL("libcuda-stand-in.so").stand_in_queued
