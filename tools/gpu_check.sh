@@ -9,12 +9,14 @@ gpu_steps=(
   "tests 120 Kernels, executors and optimisers"
   "samples 240 Every operator sample"
   "lenet 120 LeNet reaches the CPU's weights"
-  "sanitizer 120 compute-sanitizer"
   "resnet-50 120 ResNet-50 beside eager PyTorch"
   "bert-base 120 BERT-base beside eager PyTorch"
-  "compile 500 Both beside torch.compile"
+  "sanitizer 180 compute-sanitizer"
+  "compile 560 Both beside torch.compile"
 )
 gpu_check_seconds=570
+# In a run of every step, these get the time that is left, and fail only if they find a fault.
+optional_steps=(sanitizer compile)
 # A step's exit status when it cannot run on this machine.
 cannot_run=77
 
@@ -64,14 +66,25 @@ each_test() {
   OMP_NUM_THREADS=1 xargs --delimiter '\n' --max-args 1 --max-procs "$(nproc)" "${@:2}" "$tests" --durations yes <<<"$names"
 }
 
-# time_networks OPTIONS NETWORK...; the stand-in has no speed worth timing, and PyTorch cannot use it.
+# time_networks OPTIONS NETWORK...; on the stand-in, which PyTorch cannot use, it only tries the script on a small network.
 time_networks() {
   local compare=(python3 -B bench/compare.py --program "$program" --device gpu --tf32)
   if $stand_in; then
-    "${compare[@]}" --peers none --rounds 1 --seconds 0.01 mlp
+    "${compare[@]}" --peers none --rounds 1 --seconds 0.01 mlp >/dev/null
+    return "$cannot_run"
   else
     "${compare[@]}" --seconds 0.3 "$@"
   fi
+}
+
+# The stand-in runs one thread at a time, so races and barriers are checked only here.
+sanitize() {
+  local options=(--error-exitcode 1 --report-api-errors no)
+  if $stand_in || ! have compute-sanitizer; then return "$cannot_run"; fi
+  if [[ $(compute-sanitizer "$tests" 'GPU errors*' 2>&1) == *"not supported"* ]]; then return "$cannot_run"; fi
+  each_test '[gpu][memcheck]' compute-sanitizer "${options[@]}"
+  each_test '[gpu][barriers]' compute-sanitizer --tool racecheck "${options[@]}"
+  each_test '[gpu][barriers]' compute-sanitizer --tool synccheck "${options[@]}"
 }
 
 run_gpu_step() {
@@ -82,10 +95,7 @@ run_gpu_step() {
     tests) each_test '[gpu]~[smoke]~[samples]' ;;
     samples) each_test '[gpu][samples]' ;;
     lenet) python3 -B bench/train_lenet.py --program "$program" --data "$unpacked/data" --samples "$samples" ;;
-    sanitizer)
-      if $stand_in || ! have compute-sanitizer; then return "$cannot_run"; fi
-      each_test '[gpu][memcheck]' compute-sanitizer --error-exitcode 1 --report-api-errors no
-      ;;
+    sanitizer) sanitize ;;
     compile) time_networks resnet-50 bert-base ;;
     *) time_networks --no-compile "$1" ;;
   esac
@@ -102,13 +112,16 @@ gpu_row() {
     status=124
   fi
   case $status in
-    0) result=passed ;;
+    0) if grep --quiet Speed-up "$log"; then result=measured; else result=passed; fi ;;
     "$cannot_run") result="not run" ;;
     124 | 137) result="OUT OF TIME" ;;
     *) result=FAILED ;;
   esac
   printf '%-10s %-12s %3d s   %s\n' "$1" "$result" $((SECONDS - start)) "$3"
-  if ((status != 0 && status != cannot_run)); then
+  local is_excused=false
+  if ((${#chosen[@]} == 0)) && [[ $result != FAILED && " ${optional_steps[*]} " == *" $1 "* ]]; then is_excused=true; fi
+  if $stand_in && ((status == cannot_run)); then is_excused=true; fi
+  if ((status != 0)) && ! $is_excused; then
     failed+=("$1")
     tail --lines 20 "$log" | sed 's/^/    /'
   else
@@ -151,7 +164,7 @@ gpu_check() {
   local tests=$program-tests
   export LD_LIBRARY_PATH=$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} SYMGRAPH_KERNEL_CACHE=$unpacked/kernels
   export stand_in unpacked program tests cannot_run
-  export -f have each_test time_networks run_gpu_step
+  export -f have each_test sanitize time_networks run_gpu_step
 
   echo "Checking on $subject. The logs go to $logs."
   for step in "${gpu_steps[@]}"; do

@@ -71,15 +71,17 @@ std::optional<Step> CudnnBackend::convolution_with(const Epilogue& epilogue, Pro
                                                    const ConvolutionSpec& spec, std::vector<View> reads) const {
   const int rank = spec.output.rank();
   const int64_t channels = spec.output[1];
+  // cuDNN's precompiled kernels need a bias. With groups they are general ones, where it has special ones without.
+  if (!epilogue.shift || spec.groups > 1) return std::nullopt;
   if (epilogue.scale) {
-    // cuDNN's precompiled kernels take no scale. In inference it goes into the weight, once.
+    // They take no scale. In inference it goes into the weight, once.
     if (!program.is_constant(*epilogue.scale) || !program.is_constant(reads[1])) return std::nullopt;
     const View scale = grid::as_dense(*epilogue.scale, padded({channels}, rank, 1), row_major(rank));
     reads[1] = grid::aligned(program, program.map(Expr(reads[1]) * scale, DType::float32), channels_last(rank));
   }
   const auto as_output = [&](const View& view) { return grid::as_dense(view, spec.output, channels_last(rank)); };
   if (epilogue.residual) reads.push_back(as_output(epilogue.residual->view));
-  if (epilogue.shift) reads.push_back(grid::as_dense(*epilogue.shift, padded({1, channels}, rank, 1), row_major(rank)));
+  reads.push_back(grid::as_dense(*epilogue.shift, padded({1, channels}, rank, 1), row_major(rank)));
   return step_of({.kind = Kind::convolution, .window = spec.window, .relu = epilogue.low == 0}, std::move(reads),
                  {as_output(epilogue.target.view)}, "convolution with epilogue", spec.flops());
 }

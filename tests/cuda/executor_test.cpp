@@ -36,7 +36,7 @@ TEST_CASE("GPU refusals name the first bad node, and reach only their own execut
   }
 }
 
-TEST_CASE("GPU executors read and write slices at any offset", "[gpu]") {
+TEST_CASE("GPU executors read and write slices at any offset", "[gpu][memcheck]") {
   need_gpu();
   const sg::Symbol graph = sg::fully_connected(sg::variable("x"), {.num_hidden = 4, .no_bias = true}, "fc");
   const sg::Tensor start = random({64}, -1, 1, DType::float32);

@@ -52,7 +52,7 @@ TEST_CASE("GPU layers agree with the CPU, when run, recorded and replayed", "[gp
   Twins(residual_block(), training({{"x", {6, 8, 9, 7}}, {"label", {6}}})).check_steps(1e-4);
 }
 
-TEST_CASE("GPU reductions agree with the CPU, however their threads share the work", "[gpu][memcheck]") {
+TEST_CASE("GPU reductions agree with the CPU, however their threads share the work", "[gpu][memcheck][barriers]") {
   need_gpu();
   for (const sg::Shape& shape : {sg::Shape{37, 50, 36}, {3, 700, 6}, {1, 2, 20002}, {9001, 2, 2}}) {
     INFO(shape);
@@ -71,7 +71,7 @@ TEST_CASE("GPU sorts, gathers and run-time shapes agree with the CPU", "[gpu][me
 }
 
 TEST_CASE("GPU softmax is one kernel with the formulas around it, for rows of any length up to a block's",
-          "[gpu][memcheck]") {
+          "[gpu][memcheck][barriers]") {
   need_gpu();
   const sg::Symbol graph = sg::square(sg::softmax(sg::variable("x") * 3) * 20);
   for (const int64_t length : {2, 5, 128, 132, 1001, 4096, 4100}) {
@@ -100,10 +100,20 @@ TEST_CASE("GPU products and convolutions take their bias, BatchNorm, residual an
     CAPTURE(kernels);
     CHECK(std::ranges::count_if(
               kernels, [](const std::string& name) { return name.find("with epilogue") != std::string::npos; }) == 2);
+    Twins(graph, training({{"x", shape}})).check_steps(1e-4);
+  }
+}
+
+TEST_CASE("GPU epilogues keep a NaN through their relu", "[gpu]") {
+  need_gpu();
+  const sg::Symbol x = sg::variable("x");
+  for (const sg::Symbol& layer : {sg::fully_connected(x, {.num_hidden = 16}),
+                                  sg::convolution(x, {.kernel = {3, 3}, .num_filter = 16, .pad = {1, 1}})}) {
+    Twins twins(sg::sum(sg::relu(layer), {.axis = {1}}), {.inputs = {{"x", {2, 16, 8, 8}}}});
     sg::TensorMap inputs = twins.random_inputs();
     inputs.at("x").mutable_values<double>()[0] = NAN;
     twins.check_step(inputs, 2e-5);
-    Twins(graph, training({{"x", shape}})).check_steps(1e-4);
+    CHECK(std::isnan(values(twins.gpu.outputs()[0])[0]));
   }
 }
 

@@ -49,7 +49,7 @@ TEMPLATE_TEST_CASE("GPU optimisers reach the CPU's weights", "[gpu]", sg::Sgd, s
   }
 }
 
-TEST_CASE("GPU training leaves the weights alone when a label is bad", "[gpu]") {
+TEST_CASE("GPU training leaves the weights alone when a label is bad", "[gpu][memcheck]") {
   need_gpu();
   Twins twins(classifier(), options);
   sg::Adam adam{};

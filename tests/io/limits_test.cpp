@@ -198,7 +198,8 @@ TEST_CASE("what does not fit in memory is an error that gives the size", "[limit
   const Symbol x = variable("x");
   CHECK_REFUSES("4398046511104 bytes (4096.0 GiB)",
                 symgraph::bind(x + variable("w", {.shape = Shape{1L << 40}}), {.inputs = {{"x", {1L << 40}}}}));
-  CHECK_REFUSES("4096.0 GiB", symgraph::bind(sum(cumsum(x)), {.inputs = {{"x", {1L << 40}}}}));
+  // The sums, and the totals of their pieces.
+  CHECK_REFUSES("4097.0 GiB", symgraph::bind(sum(cumsum(x)), {.inputs = {{"x", {1L << 40}}}}));
 
   // Pages that are never written cost nothing, so the system itself would hand out any number of these.
   std::vector<Tensor> held;
