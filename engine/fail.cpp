@@ -49,4 +49,6 @@ std::string quoted_list(std::span<const std::string> names, size_t limit) {
   return text;
 }
 
+void warn(std::string_view message) { std::fputs(fmt::format("symgraph: warning: {}\n", message).c_str(), stderr); }
+
 }  // namespace symgraph

@@ -34,6 +34,9 @@ inline std::string_view format_as(DType dtype) { return to_string(dtype); }
 inline std::string format_as(const TensorType& type) { return to_string(type); }
 inline std::string format_as(Device device) { return to_string(device); }
 
+/// Tells the user, on stderr, of input that was left out.
+void warn(std::string_view message);
+
 }  // namespace symgraph
 
 // A Shape is also a range, which `format_as` would be ambiguous with.

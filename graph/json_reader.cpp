@@ -121,7 +121,8 @@ class Reader {
                              text_member(node, "name"), suggest(op, registry_->names()));
       if (seen.size() == most_listed) break;
     }
-    require(missing.empty(), "{}", missing);
+    require(missing.empty(), "{}\nAn operator of your own needs register_operator before the graph is loaded.",
+            missing);
   }
 
   /// A few bytes of an attribute can ask for a million inputs or outputs, and each costs about what a node does.
@@ -214,8 +215,15 @@ class Reader {
       if (const auto axis = own.find("axis"); axis != own.end() && axis->second == "-1") own.erase(axis);
     }
 
-    spell_operation(node, prototype, own, dialect_,
-                    version_ < version_with_states ? MissingInputs::make_states : MissingInputs::refuse);
+    try {
+      spell_operation(node, prototype, own, dialect_,
+                      version_ < version_with_states ? MissingInputs::make_states : MissingInputs::refuse);
+    } catch (const NodeError& error) {
+      if (std::string_view(error.what()).find("unknown attribute") == std::string_view::npos) throw;
+      throw NodeError(
+          fmt::format("{}\nIf it changes no result, load with ignore_unknown_attributes (--ignore-unknown-attributes).",
+                      error.what()));
+    }
     for (const auto& [key, value] : foreign) keep_foreign(*node, json, key, value);
   }
 

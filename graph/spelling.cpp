@@ -11,7 +11,9 @@ namespace symgraph {
 namespace {
 
 /// Attributes that steered MXNet and change no result. They are kept, so that saving loses nothing.
-constexpr std::array<std::string_view, 5> hints{"ctx", "workspace", "cudnn_tune", "cudnn_off", "is_int"};
+constexpr std::array<std::string_view, 3> hints{"ctx", "workspace", "is_int"};
+/// The builds of GPU vendors have many more for choosing algorithms.
+constexpr std::array<std::string_view, 2> hint_prefixes{"cudnn_", "cublas_"};
 
 std::unique_ptr<Operator> spelled(Node& node, const Operator& prototype, const Attributes& attributes,
                                   ShapeDialect dialect) {
@@ -28,7 +30,8 @@ std::unique_ptr<Operator> spelled(Node& node, const Operator& prototype, const A
 }  // namespace
 
 bool is_annotation(std::string_view key) {
-  return key == user_attribute_key(key) || std::ranges::count(hints, key) > 0;
+  return key == user_attribute_key(key) || std::ranges::count(hints, key) > 0 ||
+         std::ranges::any_of(hint_prefixes, [&](std::string_view prefix) { return key.starts_with(prefix); });
 }
 
 Symbol spell_variable(const std::shared_ptr<Node>& node, const Attributes& attributes, ShapeDialect dialect) {

@@ -12,6 +12,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
+#include <locale>
 #include <system_error>
 #include <utility>
 
@@ -181,6 +182,12 @@ void write_file(const std::string& path, std::string_view bytes) {
   OutputFile file(path);
   file.write(bytes);
   file.commit();
+}
+
+std::string extension_of(const std::string& path) {
+  std::string extension = path.substr(std::min(path.rfind('.'), path.size()));
+  for (char& letter : extension) letter = std::tolower(letter, std::locale::classic());
+  return extension;
 }
 
 }  // namespace symgraph

@@ -48,4 +48,7 @@ void prepare_folder_of(const std::string& path);
 
 std::string read_file(const std::string& path);
 
+/// From the last dot on, in lower case.
+std::string extension_of(const std::string& path);
+
 }  // namespace symgraph

@@ -34,7 +34,9 @@ Registry& registry() {
 const Operator& prototype_of(std::string_view name) {
   const std::shared_lock lock(registry_mutex());
   const Operator* op = registry().find(name);
-  if (op == nullptr) fail("unknown operator \"{}\"{}", name, suggest(name, registry().names()));
+  if (op == nullptr)
+    fail("unknown operator \"{}\"{}\nAn operator of your own needs register_operator first.", name,
+         suggest(name, registry().names()));
   return *op;
 }
 

@@ -1,6 +1,7 @@
 #include "symgraph/io/image_file.hpp"
 
 #include "symgraph/io/bytes.hpp"
+#include "symgraph/io/exif.hpp"
 #include "symgraph/io/file.hpp"
 #include "symgraph/io/image_formats.hpp"
 
@@ -12,13 +13,14 @@ Tensor blank_image(int64_t height, int64_t width, int64_t channels) {
   return Tensor::zeros({height, width, channels}, DType::uint8);
 }
 
-Tensor load_image(const std::string& path) {
+Tensor load_image(const std::string& path, const ImageFileOptions& options) {
   const FileContents file(path);
-  return within("cannot read the image", path, [bytes = file.bytes()] {
+  const StoredImage image = within("cannot read the image", path, [bytes = file.bytes()] {
     if (is_jpeg(bytes)) return read_jpeg(bytes);
     if (is_png(bytes)) return read_png(bytes);
     fail("it is {}", bytes.empty() ? "empty" : "neither JPEG nor PNG");
   });
+  return options.ignore_orientation ? image.pixels : upright(image.pixels, image.orientation);
 }
 
 }  // namespace symgraph

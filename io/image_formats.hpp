@@ -8,11 +8,17 @@
 
 namespace symgraph {
 
+/// The pixels as they lie in the file, and its EXIF orientation.
+struct StoredImage {
+  Tensor pixels;
+  int orientation = 1;
+};
+
 bool is_jpeg(std::string_view bytes);
-Tensor read_jpeg(std::string_view bytes);
+StoredImage read_jpeg(std::string_view bytes);
 
 bool is_png(std::string_view bytes);
-Tensor read_png(std::string_view bytes);
+StoredImage read_png(std::string_view bytes);
 
 /// Memory for the pixels that a header announces. A few bytes can announce gigabytes, so there is a limit.
 Tensor blank_image(int64_t height, int64_t width, int64_t channels);

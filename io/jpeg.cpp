@@ -1,6 +1,7 @@
 #include <array>
 #include <cstdio>  // jpeglib.h uses FILE without including it.
 
+#include "symgraph/io/exif.hpp"
 #include "symgraph/io/image_formats.hpp"
 
 // clang-format off: jerror.h needs the settings that jpeglib.h brings.
@@ -45,11 +46,20 @@ Tensor rgb_of_cmyk(const Tensor& image) {
   return rgb;
 }
 
+int orientation_of(const jpeg_decompress_struct& decoder) {
+  constexpr std::string_view signature("Exif\0\0", 6);
+  for (const auto* marker = decoder.marker_list; marker != nullptr; marker = marker->next) {
+    const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
+    if (data.starts_with(signature)) return read_orientation(data.substr(signature.size()));
+  }
+  return 1;
+}
+
 }  // namespace
 
 bool is_jpeg(std::string_view bytes) { return bytes.starts_with("\xFF\xD8\xFF"); }
 
-Tensor read_jpeg(std::string_view bytes) {
+StoredImage read_jpeg(std::string_view bytes) {
   DecoderErrors errors;
   jpeg_error_mgr handlers{};
   jpeg_progress_mgr progress{.progress_monitor = on_progress};
@@ -62,6 +72,7 @@ Tensor read_jpeg(std::string_view bytes) {
     jpeg_create_decompress(&decoder);
     decoder.progress = &progress;
     jpeg_mem_src(&decoder, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+    jpeg_save_markers(&decoder, JPEG_APP0 + 1, UINT16_MAX);
     jpeg_read_header(&decoder, TRUE);
   });
 
@@ -76,7 +87,7 @@ Tensor read_jpeg(std::string_view bytes) {
       jpeg_read_scanlines(&decoder, &row, 1);
     }
   });
-  return cmyk ? rgb_of_cmyk(image) : image;
+  return {cmyk ? rgb_of_cmyk(image) : image, orientation_of(decoder)};
 }
 
 }  // namespace symgraph

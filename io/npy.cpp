@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <cstring>
+#include <map>
 #include <vector>
 
 #include "symgraph/io/stored_array.hpp"
@@ -82,17 +83,22 @@ class Header {
   std::string text_;
 };
 
-StoredType parse_descriptor(std::string_view descriptor) {
+std::optional<StoredType> find_type(std::string_view descriptor) {
   // ml_dtypes, and so JAX, saves bfloat16 as two raw bytes.
-  if (descriptor == bfloat16_record || descriptor == "<V2" || descriptor == "|V2") return {Kind::bfloat, 2};
+  if (descriptor == bfloat16_record || descriptor == "<V2" || descriptor == "|V2") return StoredType{Kind::bfloat, 2};
   const auto is_one_of = [](char letter, std::string_view set) { return set.find(letter) != std::string_view::npos; };
   if (descriptor.size() == 3 && is_one_of(descriptor[0], "<>|=") && is_one_of(descriptor[2], "1248")) {
     const auto* found = std::ranges::find(kind_letters, descriptor[1], &KindLetter::letter);
     const auto bytes = static_cast<uint8_t>(descriptor[2] - '0');
     if (found != kind_letters.end() && (found->kind != Kind::boolean || bytes == 1)) {
-      return {found->kind, bytes, descriptor[0] == '>'};
+      return StoredType{found->kind, bytes, descriptor[0] == '>'};
     }
   }
+  return std::nullopt;
+}
+
+StoredType parse_descriptor(std::string_view descriptor) {
+  if (const std::optional<StoredType> type = find_type(descriptor)) return *type;
   require(descriptor != "|O", "it holds pickled Python objects, not numbers");
   fail("the NumPy dtype {} is not supported; use floats, integers or booleans", descriptor.substr(0, 80));
 }
@@ -137,6 +143,18 @@ Tensor read_npy(std::string_view bytes) {
   const Header header(file);
   const Tensor stored = read_elements(file, parse_descriptor(header.descriptor()), header.shape());
   return header.fortran_order() ? from_column_major(stored) : stored;
+}
+
+std::optional<std::string> unsupported_contents(std::string_view bytes) {
+  static const std::map<char, std::string> kinds{{'U', "text"},      {'S', "text"},           {'M', "dates"},
+                                                 {'m', "durations"}, {'O', "Python objects"}, {'c', "complex numbers"}};
+  ByteReader file(bytes);
+  const Header header(file);
+  const std::string_view descriptor = header.descriptor();
+  if (find_type(descriptor) || descriptor.size() < 2) return std::nullopt;
+  if (descriptor.starts_with('[')) return "records";
+  const auto kind = kinds.find(descriptor[1]);
+  return kind != kinds.end() ? std::optional(kind->second) : std::nullopt;
 }
 
 std::optional<std::string> read_npy_text(std::string_view bytes) {

@@ -18,6 +18,12 @@ struct SparseArray {
   std::string format;
 };
 
+/// What macOS adds to an archive.
+bool is_finder_data(const std::string& name, std::string_view contents) {
+  const std::string_view file = std::string_view(name).substr(name.rfind('/') + 1);
+  return !is_npy(contents) && (name.starts_with("__MACOSX/") || file.starts_with("._") || file == ".DS_Store");
+}
+
 /// Removes the parts of a sparse array from `arrays`, and returns its dense form.
 Tensor assemble(const SparseArray& sparse, TensorMap& arrays, Allowance& allowance) {
   const auto take = [&](std::string_view part) {
@@ -41,15 +47,25 @@ Tensor assemble(const SparseArray& sparse, TensorMap& arrays, Allowance& allowan
 NamedTensors read_npz(std::string_view bytes, Allowance& allowance) {
   TensorMap members;
   std::vector<SparseArray> sparse_arrays;
+  std::vector<std::string> left_out;
   for_each_zip_member(bytes, allowance, [&](std::string name, std::string_view contents) {
     require(!name.ends_with("data.pkl"), "this is a PyTorch checkpoint; save its tensors as safetensors or npz");
+    if (is_finder_data(name, contents)) return;
     if (name.ends_with(extension)) name.resize(name.size() - extension.size());
     if (const auto format = name.ends_with(format_part) ? read_npy_text(contents) : std::nullopt) {
       sparse_arrays.push_back({name.substr(0, name.size() - format_part.size()), *format});
+    } else if (const std::optional<std::string> kind = unsupported_contents(contents)) {
+      left_out.push_back(fmt::format("\"{}\" holds {}", name, *kind));
     } else {
       require(members.emplace(name, read_npy(contents)).second, "two arrays are called \"{}\"", name);
     }
   });
+  if (!left_out.empty()) {
+    const std::string more =
+        left_out.size() > 1 ? fmt::format(", and {} more arrays are no numbers either", left_out.size() - 1) : "";
+    require(!members.empty(), "it has no array of floats, integers or booleans: {}{}", left_out[0], more);
+    warn(fmt::format("only arrays of numbers are read from an npz file: {}{}", left_out[0], more));
+  }
   NamedTensors arrays;
   for (const SparseArray& sparse : sparse_arrays) {
     Tensor dense = within("array", sparse.name, [&] { return assemble(sparse, members, allowance); });

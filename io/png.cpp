@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "symgraph/io/exif.hpp"
 #include "symgraph/io/image_formats.hpp"
 
 namespace symgraph {
@@ -35,7 +36,7 @@ struct Decoder {
 
 bool is_png(std::string_view bytes) { return bytes.starts_with("\x89PNG\r\n\x1A\n"); }
 
-Tensor read_png(std::string_view bytes) {
+StoredImage read_png(std::string_view bytes) {
   DecoderErrors errors;
   Decoder decoder;
   int passes = 0;
@@ -46,6 +47,7 @@ Tensor read_png(std::string_view bytes) {
     png_set_read_fn(decoder.png, &bytes, take_bytes);
     // Texts and profiles hold no pixels, and a thousand of them may each inflate to megabytes.
     png_set_keep_unknown_chunks(decoder.png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+    png_set_keep_unknown_chunks(decoder.png, PNG_HANDLE_CHUNK_AS_DEFAULT, reinterpret_cast<png_const_bytep>("eXIf"), 1);
     png_read_info(decoder.png, decoder.info);
     png_set_expand(decoder.png);
     png_set_scale_16(decoder.png);
@@ -56,15 +58,19 @@ Tensor read_png(std::string_view bytes) {
 
   const int64_t height = png_get_image_height(decoder.png, decoder.info);
   const int64_t width = png_get_image_width(decoder.png, decoder.info);
-  Tensor image = blank_image(height, width, 3);
+  const Tensor image = blank_image(height, width, 3);
   uint8_t* pixels = image.mutable_values<uint8_t>().data();
   errors.guard([&] {
     png_read_update_info(decoder.png, decoder.info);
     for (int pass = 0; pass < passes; ++pass) {
       for (int64_t y = 0; y < height; ++y) png_read_row(decoder.png, pixels + y * width * 3, nullptr);
     }
+    png_read_end(decoder.png, decoder.info);
   });
-  return image;
+  png_bytep exif = nullptr;
+  png_uint_32 exif_bytes = 0;
+  png_get_eXIf_1(decoder.png, decoder.info, &exif_bytes, &exif);
+  return {image, read_orientation({reinterpret_cast<const char*>(exif), exif_bytes})};
 }
 
 }  // namespace symgraph

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "symgraph/engine/memory.hpp"
 #include "symgraph/graph/json_limits.hpp"
@@ -51,8 +52,23 @@ std::vector<int64_t> read_sizes(const Json& entry, const char* key) {
   return sizes;
 }
 
+/// The bytes that the entries claim, each from its first up to its last.
+using Claims = std::vector<std::pair<int64_t, int64_t>>;
+
+/// The format asks that they cover the data exactly, so that a file can hide nothing.
+void check_coverage(Claims claims, size_t bytes) {
+  std::ranges::sort(claims);
+  claims.emplace_back(bytes, bytes);
+  int64_t covered = 0;
+  for (const auto& [begin, end] : claims) {
+    require(begin >= covered, "the data of two arrays overlaps");
+    require(begin == covered, "the bytes of its data from {} to {} belong to no array", covered, begin);
+    covered = end;
+  }
+}
+
 /// `unclaimed` counts down the bytes of data, so that overlapping entries cannot outgrow the file.
-Tensor read_entry(const Json& entry, std::string_view data, size_t& unclaimed) {
+Tensor read_entry(const Json& entry, std::string_view data, size_t& unclaimed, Claims& claims) {
   const std::vector<int64_t> offsets = read_sizes(entry, "data_offsets");
   require(offsets.size() == 2 && offsets[0] <= offsets[1], "its \"data_offsets\" is not a range");
   require(offsets[1] <= std::ssize(data), "the file is cut short or damaged: the data ends at {}, not at {} or later",
@@ -60,10 +76,26 @@ Tensor read_entry(const Json& entry, std::string_view data, size_t& unclaimed) {
   ByteReader elements(data.substr(offsets[0], offsets[1] - offsets[0]));
   require(elements.remaining() <= unclaimed, "its data overlaps another array's");
   unclaimed -= elements.remaining();
+  claims.emplace_back(offsets[0], offsets[1]);
   Tensor tensor = read_elements(elements, read_type(entry), read_sizes(entry, "shape"));
   require(elements.remaining() == 0, "its data is {} bytes longer than its shape", elements.remaining());
   return tensor;
 }
+
+/// Refuses a repeated name, of which a parsed object would keep only the last.
+class NameChecker : public nlohmann::detail::json_sax_acceptor<Json> {
+ public:
+  bool start_object(size_t /*elements*/) { return ++depth_ > 0; }
+  bool end_object() { return depth_-- > 0; }
+  bool key(const std::string& name) {
+    require(depth_ > 1 || seen_.insert(name).second, "two arrays are called \"{}\"", name);
+    return true;
+  }
+
+ private:
+  int depth_ = 0;
+  std::set<std::string> seen_;
+};
 
 std::string header_text(const NamedTensors& arrays) {
   Json header = Json::object();
@@ -97,14 +129,18 @@ NamedTensors read_safetensors(std::string_view bytes) {
   check_json_limits(text, {.items = "arrays", .item_depth = 1, .longest_list = 1000});
   const Json header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   require(header.is_object(), "the safetensors header is not valid JSON");
+  NameChecker names;
+  Json::sax_parse(text, &names);
   const std::string_view data = file.take(file.remaining());
   size_t unclaimed = data.size();
+  Claims claims;
   NamedTensors arrays;
   for (const auto& item : header.items()) {
     if (item.key() == metadata_key) continue;
     arrays.push_back(
-        {item.key(), within("array", item.key(), [&] { return read_entry(item.value(), data, unclaimed); })});
+        {item.key(), within("array", item.key(), [&] { return read_entry(item.value(), data, unclaimed, claims); })});
   }
+  check_coverage(std::move(claims), data.size());
   return arrays;
 }
 

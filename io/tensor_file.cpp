@@ -59,10 +59,11 @@ void write_npy(OutputFile& file, const TensorMap& tensors) {
 using Writer = void (*)(OutputFile&, const TensorMap&);
 
 Writer writer_for(const std::string& path) {
-  if (path.ends_with(".params")) return write_params;
-  if (path.ends_with(".npz")) return write_npz;
-  if (path.ends_with(".safetensors")) return write_safetensors;
-  if (path.ends_with(".npy")) return write_npy;
+  const std::string extension = extension_of(path);
+  if (extension == ".params") return write_params;
+  if (extension == ".npz") return write_npz;
+  if (extension == ".safetensors") return write_safetensors;
+  if (extension == ".npy") return write_npy;
   fail("cannot tell which format to write to \"{}\": end the name with .params, .npz, .safetensors or .npy", path);
 }
 

@@ -15,7 +15,8 @@ struct TensorFileOptions {
 };
 
 /// Reads an MXNet .params, npz, npy, safetensors or IDX file, which is known by its content and may be gzipped.
-/// Arrays without names are called `arr_0`, `arr_1`, ... Sparse ones become dense.
+/// Arrays without names are called `arr_0`, `arr_1`, ... Sparse ones become dense. Those of an npz that are not
+/// numbers, such as text, are left out with a warning on stderr.
 TensorMap load_tensors(const std::string& path, const TensorFileOptions& options = {});
 
 /// The same, from the bytes of such a file.

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "symgraph/engine/fail.hpp"
+#include "symgraph/io/file.hpp"
 #include "symgraph/io/image_file.hpp"
 #include "symgraph/train/resample.hpp"
 
@@ -31,13 +32,23 @@ void check(const ImageOptions& options) {
     require(seen.insert(name).second, "two classes are called \"{}\"", name);
 }
 
-bool is_hidden(const fs::path& path) { return path.filename().string().starts_with('.'); }
+/// Also what file managers and file systems leave in a folder.
+bool is_hidden(const fs::path& path) {
+  static const std::set<std::string> system{
+      "__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"};
+  const std::string name = path.filename();
+  return name.starts_with('.') || system.contains(name);
+}
 
-bool has_image_extension(const fs::path& path) {
-  std::string extension = path.extension();
-  for (char& letter : extension)
-    letter = 'A' <= letter && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-  return extension == ".jpg" || extension == ".jpeg" || extension == ".png";
+bool is_readable_image(const std::string& path) {
+  static const std::set<std::string> extensions{".jpg", ".jpeg", ".jpe", ".jfif", ".jif", ".pjpeg", ".pjp", ".png"};
+  return extensions.contains(extension_of(path));
+}
+
+bool is_other_image(const std::string& path) {
+  static const std::set<std::string> extensions{".avif", ".bmp", ".gif", ".heic", ".heif", ".jp2",  ".jxl",
+                                                ".pbm",  ".pgm", ".ppm", ".tga",  ".tif",  ".tiff", ".webp"};
+  return extensions.contains(extension_of(path));
 }
 
 // Both lists are sorted: a file system lists in any order, and all ranks must number the samples alike.
@@ -51,7 +62,7 @@ std::vector<std::string> list_classes(const fs::path& folder) {
   return names;
 }
 
-std::vector<std::string> list_images(const fs::path& folder) {
+std::vector<std::string> list_images(const fs::path& folder, std::set<std::string>& unreadable) {
   std::vector<std::string> files;
   std::set<fs::path> entered{fs::canonical(folder)};
   constexpr auto follow_links = fs::directory_options::follow_directory_symlink;
@@ -61,8 +72,10 @@ std::vector<std::string> list_images(const fs::path& folder) {
     } else if (entry->is_directory()) {
       require(entered.insert(fs::canonical(*entry)).second, "a link leads to \"{}\" a second time",
               entry->path().native());
-    } else if (has_image_extension(*entry)) {
+    } else if (is_readable_image(entry->path())) {
       files.push_back(entry->path());
+    } else if (is_other_image(entry->path())) {
+      unreadable.insert(entry->path());
     }
   }
   std::ranges::sort(files);
@@ -119,7 +132,7 @@ struct ImageReader {
     const Tensor images = Tensor::zeros({count, options.gray ? 1 : 3, options.height, options.width}, DType::uint8);
     const Tensor classes = Tensor::zeros({count}, DType::int32);
     for (int64_t i = 0; i < count; ++i) {
-      const Tensor image = load_image(files[samples[i]]);
+      const Tensor image = load_image(files[samples[i]], {options.ignore_orientation});
       const ImageRegion region = choose_region(image.shape(), options, Uniform(sample_seed(seed, samples[i])));
       resample(image, region, images.slice(i, i + 1).reshape(images.shape().sub(1, 4)));
       classes.mutable_values<int32_t>()[i] = labels[samples[i]];
@@ -134,10 +147,14 @@ ImageFolder open_image_folder(const std::string& path, const ImageOptions& optio
   check(options);
   const std::vector<std::string> classes = options.classes.empty() ? list_classes(path) : options.classes;
   ImageReader reader{options};
+  std::set<std::string> unreadable;
   for (int32_t label = 0; const std::string& name : classes) {
-    std::ranges::move(list_images(fs::path(path) / name), std::back_inserter(reader.files));
+    std::ranges::move(list_images(fs::path(path) / name, unreadable), std::back_inserter(reader.files));
     reader.labels.resize(reader.files.size(), label++);
   }
+  if (!unreadable.empty())
+    warn(fmt::format("only JPEG and PNG are read, which leaves out {} of the images, such as \"{}\"", unreadable.size(),
+                     *unreadable.begin()));
   const int64_t size = std::ssize(reader.files);
   require(size > 0, "found no .jpg, .jpeg or .png file in the subfolders of \"{}\"; each class needs its own", path);
   return {Dataset(size, std::move(reader)), classes};

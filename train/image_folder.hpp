@@ -34,6 +34,8 @@ struct ImageOptions {
   /// The names that a batch gives to the images, uint8[n, channels, height, width], and the labels, int32[n].
   std::string image_name = "data";
   std::string label_name = "label";
+  /// See `ImageFileOptions`.
+  bool ignore_orientation = false;
 };
 
 /// The images of a folder, and the class name of each label.
@@ -42,8 +44,8 @@ struct ImageFolder {
   std::vector<std::string> classes;
 };
 
-/// Lists the .jpg, .jpeg and .png files in a folder that has a subfolder for each class, hidden ones aside.
-/// They are decoded only when a batch needs them.
+/// Lists the JPEG and PNG files in a folder that has a subfolder for each class, hidden and system ones aside. Images
+/// of other formats are counted in a warning on stderr. They are decoded only when a batch needs them.
 ImageFolder open_image_folder(const std::string& path, const ImageOptions& options = {});
 
 }  // namespace SYMGRAPH_API symgraph
