@@ -3,6 +3,7 @@
 // The whole public API.
 
 #include "symgraph/autograd/grad.hpp"
+#include "symgraph/engine/interrupt.hpp"
 #include "symgraph/engine/peak.hpp"
 #include "symgraph/engine/tensor.hpp"
 #include "symgraph/executor/evaluate.hpp"

@@ -69,7 +69,11 @@ Symbol custom_gradient(const Symbol& output, const std::vector<Symbol>& inputs,
   const std::vector<Symbol> gradients = gradient(all[1]);
   require(gradients.size() == inputs.size(), "a custom gradient for {} inputs gave {} symbols", inputs.size(),
           gradients.size());
-  for (size_t i = 0; i < inputs.size(); ++i) all.insert(all.end(), {inputs[i], gradients[i]});
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    require(gradients[i].defined() && gradients[i].size() == 1,
+            "the custom gradient of input {}, \"{}\", is not one symbol", i, inputs[i].name());
+    all.insert(all.end(), {inputs[i], gradients[i]});
+  }
   return make(CustomGradient{std::ssize(inputs)}, std::move(all), name);
 }
 

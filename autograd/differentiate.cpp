@@ -24,6 +24,8 @@ class GradientPass {
     }
   }
 
+  bool has_gradient(const Symbol& value) { return flow_of(value).gradient.defined(); }
+
   /// Zeros, if none arrived.
   Symbol gradient_of(const Symbol& value) {
     const DefinitionScope scope(value.node());
@@ -71,8 +73,8 @@ class GradientPass {
   Flow& flow_of(const Symbol& value) { return flows_of(value).outputs[value.index()]; }
 
   void accumulate(const Symbol& value, const Symbol& gradient) {
-    require(gradient.type() == value.type(), "the gradient of a value of {} cannot be {}", value.type(),
-            gradient.type());
+    require(gradient.type() == value.type(), "the gradient of its input \"{}\", which is {}, cannot be {}",
+            value.name(), value.type(), gradient.type());
     Flow& flow = flow_of(value);
     if (!flow.wanted) return;
     const DefinitionScope scope(value.node());
@@ -128,6 +130,14 @@ std::vector<Symbol> differentiate(std::span<const Symbol> outputs, std::span<con
   gradients.reserve(inputs.size());
   for (const Symbol& input : inputs) gradients.push_back(pass.gradient_of(input));
   return gradients;
+}
+
+std::vector<bool> receives_gradient(std::span<const Symbol> outputs, std::span<const Symbol> inputs) {
+  GradientPass pass(inputs, true);
+  pass.run(outputs, outputs);  // Only the head gradients' types matter.
+  std::vector<bool> received;
+  for (const Symbol& input : inputs) received.push_back(pass.has_gradient(input));
+  return received;
 }
 
 }  // namespace symgraph

@@ -21,6 +21,9 @@ class OrderedBackward : public Backward {
   virtual bool comes_before(const Node& first, const Node& second) const = 0;
 };
 
+/// Whether the gradient of each input would be more than the zeros of one that nothing flows to.
+std::vector<bool> receives_gradient(std::span<const Symbol> outputs, std::span<const Symbol> inputs);
+
 /// Whether `grad` made the node.
 bool is_grad(const Node& node);
 /// Whether it matters to an operator which nodes its inputs are, and not only what they hold.

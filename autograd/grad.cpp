@@ -1,7 +1,9 @@
 #include "symgraph/autograd/grad.hpp"
 
+#include <algorithm>
+
 #include "symgraph/autograd/differentiate.hpp"
-#include "symgraph/graph/node.hpp"
+#include "symgraph/graph/solution.hpp"
 #include "symgraph/ops/core/core.hpp"
 
 namespace symgraph {
@@ -62,6 +64,20 @@ Symbol grad(const Symbol& outputs, const std::vector<Symbol>& inputs, const std:
   all.insert(all.end(), inputs.begin(), inputs.end());
   all.insert(all.end(), head_gradients.begin(), head_gradients.end());
   return make(op, std::move(all), name);
+}
+
+std::vector<bool> gradient_reaches(const Symbol& outputs, const std::vector<Symbol>& inputs) {
+  std::vector<Symbol> all = outputs.outputs();
+  all.insert(all.end(), inputs.begin(), inputs.end());
+  Solution solution(all, {});
+  solution.require_complete();
+  solution.settle_dtypes();
+  all = solution.typed(all);
+  // Behind a shape that depends on the data, nothing can be ruled out.
+  if (std::ranges::all_of(all, [](const Symbol& value) { return value.node().is_typed(); }))
+    return receives_gradient(std::span(all).first(outputs.size()), std::span(all).subspan(outputs.size()));
+  std::vector<bool> everywhere(inputs.size(), true);
+  return everywhere;
 }
 
 Symbol probe(const Symbol& graph, std::string_view value) {

@@ -13,6 +13,10 @@ namespace SYMGRAPH_API symgraph {
 Symbol grad(const Symbol& outputs, const std::vector<Symbol>& inputs, const std::vector<Symbol>& head_gradients = {},
             Name name = {});
 
+/// For each of `inputs`, whether any gradient of `outputs` flows to it. None passes `stop_gradient`, a comparison or an
+/// integer, so `grad` then gives zeros whatever the values are. The variables' shapes must be known from their hints.
+std::vector<bool> gradient_reaches(const Symbol& outputs, const std::vector<Symbol>& inputs);
+
 /// `output`, with a gradient of your own in place of that of the operators behind it. `gradient` is called once, here.
 /// From a symbol for the output's gradient it builds one for each of `inputs`, and may use them and `output`.
 Symbol custom_gradient(const Symbol& output, const std::vector<Symbol>& inputs,

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -6,6 +7,7 @@
 #include <atomic>
 #include <csignal>
 #include <filesystem>
+#include <utility>
 #include <variant>
 
 #include "cli/arguments.hpp"
@@ -20,6 +22,14 @@ namespace {
 using Optimizer = std::variant<Sgd, Adam, AdamW, RmsProp>;
 
 std::atomic<bool> interrupted = false;
+
+/// Until a step has been taken there is nothing to lose, so a stop need not wait for the plan.
+std::atomic<bool> may_abandon = false;
+struct Abandoned : std::exception {};
+
+void abandon_if_interrupted() {
+  if (interrupted && may_abandon) throw Abandoned();
+}
 
 /// mpirun turns Ctrl-C into SIGTERM, and passes SIGUSR1 on as it is.
 void stop_on_signals() {
@@ -71,8 +81,9 @@ Attributes pinned_settings(const TrainCommand& command, const Optimizer& optimiz
 
 /// Hours of training must not end in a file that cannot be written.
 void check_destination(const std::filesystem::path& out, const std::filesystem::path& checkpoint) {
-  constexpr std::array<std::string_view, 3> formats{".params", ".npz", ".safetensors"};
-  if (std::ranges::find(formats, out.extension().native()) == formats.end()) {
+  constexpr std::array formats{".params", ".npz", ".safetensors"};
+  const auto is_extension = [&](const char* format) { return strcasecmp(out.extension().c_str(), format) == 0; };
+  if (std::ranges::none_of(formats, is_extension)) {
     throw Error(fmt::format("the name \"{}\" must end with .params, .npz or .safetensors", out.native()));
   }
   const std::filesystem::path folder = std::filesystem::absolute(out).lexically_normal().parent_path();
@@ -155,6 +166,10 @@ void warn_of_absent_inputs(const Model& model, const Executor& net, const std::s
                                 path, quote(absent)));
 }
 
+void report_untrained(const std::string& out) {
+  report("notice", fmt::format("stopped before the first step; \"{}\" was not written", out));
+}
+
 /// A reader that goes away, such as `head`, is no reason to give up training.
 void print_epoch(const EpochReport& epoch) {
   try {
@@ -166,7 +181,7 @@ void print_epoch(const EpochReport& epoch) {
 
 }  // namespace
 
-void TrainCommand::operator()() const {
+void TrainCommand::operator()() const try {
   Optimizer rule = make_optimizer(*this);
   const std::string saved = fitting.checkpoint_folder.empty() ? "" : fitting.checkpoint_folder + "/checkpoint.npz";
   // The weights may replace those of `--params`, which they continue.
@@ -177,6 +192,8 @@ void TrainCommand::operator()() const {
   const int ranks = options.ranks != nullptr ? options.ranks->ranks() : 1;
   const bool writes = options.ranks == nullptr || options.ranks->rank() == 0;
   if (writes) check_destination(out, options.checkpoint_folder);
+  may_abandon = ranks == 1;  // Ranks must stop together.
+  set_interrupt_check(abandon_if_interrupted);
 
   const Model model(files);
   const TensorMap arrays = load_data(data, model.graph, writes);
@@ -190,7 +207,10 @@ void TrainCommand::operator()() const {
   }
 
   if (!options.checkpoint_folder.empty()) options.pinned = pinned_settings(*this, rule, arrays);
-  options.should_stop = [] { return interrupted.load(); };
+  options.should_stop = [was_asked = false]() mutable {
+    if (std::exchange(was_asked, true)) may_abandon = false;
+    return interrupted.load();
+  };
   if (writes && !json) options.after_epoch = print_epoch;
   const auto train = [&](auto& optimizer) { return fit(net, batches, optimizer, options); };
   const std::vector<EpochReport> epochs = std::visit(train, rule);
@@ -202,13 +222,16 @@ void TrainCommand::operator()() const {
   const bool untrained = stopped && reached == DataPosition{};
   if (!untrained) save_weights(model.graph, net.parameters(), out);
   if (untrained) {
-    report("notice", fmt::format("stopped before the first step; \"{}\" was not written", out));
+    report_untrained(out);
   } else if (stopped) {
     report("notice", fmt::format("stopped after batch {} of epoch {}; the weights so far are in \"{}\"{}",
                                  reached.batch, reached.epoch + 1, out,
                                  options.checkpoint_folder.empty() ? "" : ", and --resume goes on from there"));
   }
   if (json) print_json(epochs, stopped);
+} catch (const Abandoned&) {
+  report_untrained(out);
+  if (json) print_json({}, true);
 }
 
 }  // namespace symgraph::cli

@@ -149,6 +149,8 @@ struct BackendOptions {
   bool bfloat16 = false;
   /// Whether the CPU runs our products, convolutions and pooling, rather than oneDNN's.
   bool own_kernels = true;
+  /// Whether those include Winograd's method.
+  bool winograd = true;
 };
 
 std::unique_ptr<Backend> make_backend(const BackendOptions& options);

@@ -28,7 +28,7 @@ double in_gib(size_t bytes) { return static_cast<double>(bytes) / (1 << 30); }
   fail("out of memory: cannot allocate {} bytes ({:.1f} GiB){}", bytes, in_gib(bytes), why);
 }
 
-/// Counts mapped bytes while it lives. With overcommit a mapping of any size would succeed, and the process would be
+/// Counts bytes while it lives. With overcommit an allocation of any size would succeed, and the process would be
 /// killed on touching it.
 class Reservation {
  public:
@@ -54,10 +54,11 @@ class HostMemory final : public Memory {
  public:
   std::shared_ptr<void> allocate(size_t bytes) override {
     if (bytes >= huge_page) return map_pages(bytes);
+    const std::shared_ptr<void> reservation = reserve_host_memory(bytes);
     void* data = nullptr;
     if (posix_memalign(&data, memory_alignment, std::max<size_t>(bytes, 1)) != 0) fail_to_allocate(bytes);
     std::memset(data, 0, bytes);
-    return {data, std::free};
+    return {data, [reservation](void* memory) { std::free(memory); }};
   }
 
   void copy(void* to, const void* from, size_t bytes) override {

@@ -6,6 +6,7 @@
 #include "symgraph/engine/fail.hpp"
 #include "symgraph/engine/functor.hpp"
 #include "symgraph/engine/gpu/host_copies.hpp"
+#include "symgraph/engine/poll.hpp"
 
 namespace symgraph {
 namespace {
@@ -55,6 +56,7 @@ View Program::allocate(DType dtype, const Shape& shape, const AxisOrder& order) 
 }
 
 void Program::append(Step step, bool may_precompute) {
+  poll_interrupt();
   const std::vector<View> writes = step.writes();
   if (std::ranges::all_of(writes, [](const View& view) { return view.elements() == 0; })) return;
   const bool constant = may_precompute && options_.precompute &&

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <mutex>
 #include <ostream>
 
 #include "symgraph/engine/convert.hpp"
 #include "symgraph/engine/fail.hpp"
 #include "symgraph/engine/memory.hpp"
+#include "symgraph/engine/write_watch.hpp"
 
 namespace symgraph {
 
@@ -21,13 +23,40 @@ struct Tensor::Storage {
     }
   }
 
+  void watch(const std::shared_ptr<WriteWatch::Range>& range) {
+    const std::scoped_lock lock(watching);
+    if (watched.size() == watched.capacity()) std::erase_if(watched, [](const auto& each) { return each.expired(); });
+    watched.push_back(range);
+    is_watched = true;
+  }
+
+  void tell_watches(size_t begin, size_t end) {
+    const std::scoped_lock lock(watching);
+    std::erase_if(watched, [&](const std::weak_ptr<WriteWatch::Range>& each) {
+      const std::shared_ptr<WriteWatch::Range> range = each.lock();
+      if (range && range->begin < end && begin < range->end) range->is_written = true;
+      return !range || range->is_written;
+    });
+    is_watched = !watched.empty();
+  }
+
   std::shared_ptr<void> owned;
   std::byte* data = nullptr;
   Device device;
   bool read_only = false;
   std::atomic<bool> borrowed = false;
   mutable std::atomic<uint64_t> version = 0;
+  /// The slices that a `WriteWatch` follows.
+  std::atomic<bool> is_watched = false;
+  std::mutex watching;
+  std::vector<std::weak_ptr<WriteWatch::Range>> watched;
 };
+
+WriteWatch::WriteWatch(const Tensor& tensor) : version_(tensor.version()) {
+  if (!tensor.sliced()) return;
+  range_ = std::make_shared<Range>(tensor.offset_, tensor.offset_ + tensor.bytes());
+  tensor.storage_->watch(range_);
+}
 
 namespace {
 
@@ -119,6 +148,7 @@ const void* Tensor::data() const { return storage().data + offset_; }
 void* Tensor::mutable_data() const {
   require(!storage().read_only, "this tensor borrows const memory, which cannot be written");
   storage_->version.fetch_add(1, std::memory_order_relaxed);
+  if (storage_->is_watched) storage_->tell_watches(offset_, offset_ + bytes());
   return storage_->data + offset_;
 }
 

@@ -13,6 +13,10 @@
 #include "symgraph/engine/error.hpp"
 #include "symgraph/engine/shape.hpp"
 
+namespace symgraph {
+class WriteWatch;
+}  // namespace symgraph
+
 namespace SYMGRAPH_API symgraph {
 
 /// A dense row-major array. Copies of a Tensor share its memory; `clone` makes an independent one.
@@ -110,6 +114,7 @@ class Tensor {
 
  private:
   struct Storage;
+  friend class WriteWatch;
 
   static Tensor copy_of(const void* values, size_t count, TensorType type);
   const Storage& storage() const;

@@ -4,6 +4,8 @@
 
 #include "symgraph/engine/program.hpp"
 
+#include "symgraph/engine/poll.hpp"
+
 namespace symgraph {
 
 /// The steps that touch a buffer, in order, and once for each view of it.
@@ -26,6 +28,7 @@ void for_each_written(const Step& step, const Visit& visit) {
 inline std::vector<Accesses> list_accesses(const Program& program) {
   std::vector<Accesses> accesses(program.buffers.size());
   for (int index = 0; index < std::ssize(program.steps); ++index) {
+    poll_interrupt();
     for (const View& read : program.steps[index].reads()) {
       if (read.buffer != View::positions) accesses[read.buffer].readers.push_back(index);
     }

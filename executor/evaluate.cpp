@@ -1,6 +1,9 @@
 #include "symgraph/executor/evaluate.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
+#include <bit>
 #include <list>
 #include <tuple>
 #include <unordered_set>
@@ -8,7 +11,7 @@
 #include "symgraph/autograd/differentiate.hpp"
 #include "symgraph/engine/fail.hpp"
 #include "symgraph/engine/kernel_language.hpp"
-#include "symgraph/executor/model.hpp"
+#include "symgraph/executor/slots.hpp"
 #include "symgraph/graph/attribute_text.hpp"
 #include "symgraph/graph/attributes.hpp"
 #include "symgraph/graph/names.hpp"
@@ -36,6 +39,19 @@ const Lifting* lifting_of(const Node& node) {
   return found != all.end() ? found : nullptr;
 }
 
+/// A key that no other node of this process, or of its forks, has.
+int64_t next_random_key() {
+  // The first thread's numbers do not depend on the others.
+  static std::atomic<int64_t> threads = 0;
+  static std::atomic<int64_t> forks = 0;
+  static std::atomic<int64_t> lineage = 0;
+  [[maybe_unused]] static const int registered = pthread_atfork(
+      [] { ++forks; }, nullptr, [] { lineage = symgraph_kernel::op_random_bits<int64_t>(lineage, forks); });
+  thread_local const int64_t stream = -++threads;
+  thread_local int64_t evaluated = 0;
+  return symgraph_kernel::op_random_bits<int64_t>(stream ^ lineage, evaluated++);
+}
+
 /// The nodes to compute. Remembered values end the walk, unless a gradient needs what lies behind them.
 std::vector<Symbol> nodes_behind(std::span<const Symbol> roots) {
   const auto is_known = [](const Node& node) { return node.is_variable() || !node.memo.values.empty(); };
@@ -53,8 +69,7 @@ std::vector<Symbol> nodes_behind(std::span<const Symbol> roots) {
 class Job {
  public:
   Job(std::span<const Symbol> roots, const EvaluateOptions& options, bool lifts)
-      : roots_(roots), order_(nodes_behind(roots)), lifts_(lifts), mode_(options.mode), threads_(options.threads) {
-    thread_local int64_t evaluated = 0;
+      : roots_(roots), order_(nodes_behind(roots)), lifts_(lifts), mode_(options.mode), options_(&options) {
     const Tensor keys = Tensor::zeros({std::ssize(order_) + 1}, DType::int64);
     for (const Symbol& symbol : order_) {
       const Node& node = symbol.node();
@@ -63,14 +78,15 @@ class Job {
       places_.emplace(&node, number - 1);
       if (!node.memo.key) {
         node.memo.key = options.seed ? symgraph_kernel::op_random_bits(static_cast<int64_t>(*options.seed), number)
-                                     : symgraph_kernel::op_random_bits(int64_t{-1}, evaluated++);
+                                     : next_random_key();
       }
       // A node's numbers come from the sum of its key and its number, which differs from graph to graph.
       keys.mutable_values<int64_t>()[number] = symgraph_kernel::op_subtract(*node.memo.key, number);
       if (node.memo.trained) mode_ = Mode::training;
     }
     for (const Symbol& root : roots) key_ += fmt::format(" out {}", places_.at(&root.node()));
-    key_ += fmt::format(" {} threads", threads_);
+    key_ += fmt::format(" {} threads ", options.threads);
+    for (const char is_on : std::bit_cast<std::array<char, sizeof(Passes)>>(options.passes)) key_ += is_on;
     inputs_.emplace(Model::node_keys, keys);
   }
 
@@ -78,7 +94,10 @@ class Job {
 
   /// Absent if a lifted number would be rounded to an integer or a half type.
   std::optional<Executor> bind() const {
-    BindOptions options{.parameters = states_, .device = device_.value_or(cpu()), .threads = threads_};
+    BindOptions options{.parameters = states_,
+                        .device = device_.value_or(cpu()),
+                        .threads = options_->threads,
+                        .passes = options_->passes};
     for (const auto& [name, input] : inputs_) {
       options.inputs.emplace(name, input.shape());
       if (!is_number(name)) options.dtypes.emplace(name, input.dtype());
@@ -94,18 +113,22 @@ class Job {
   }
 
   void run(Executor& net) const {
-    const std::vector<Tensor> outputs = net.forward(inputs_, mode_);
+    for (const Symbol& symbol : order_) keep_states(symbol.node());
+    const std::vector<Tensor> outputs = forward(net);
+    const auto reads = std::make_shared<std::vector<Memo::Read>>();
+    for (const auto& [name, variable] : variables_) reads->push_back({variable, WriteWatch(variable.node().value)});
     auto next = outputs.begin();
     for (const Symbol& root : roots_) {
       const auto count = static_cast<int64_t>(root.node().signature->visible_outputs);
       root.node().memo.values.assign(next, next + count);
+      root.node().memo.reads = reads;
       next += count;
     }
     for (const Symbol& node : order_) node.node().memo.trained |= mode_ == Mode::training;
   }
 
  private:
-  using LeafKey = std::tuple<const Node*, int, bool>;
+  using LeafKey = std::tuple<const Node*, int, const Node*>;
 
   static bool is_number(const std::string& name) { return name.starts_with("number"); }
   static std::string number_name(size_t place) { return fmt::format("number {}", place); }
@@ -129,10 +152,61 @@ class Job {
   }
 
   static bool is_state(const Node& user, size_t input) { return std::ranges::count(user.signature->states, input) > 0; }
-  /// A state is updated where it lies, but only the first time that its node trains; after that the node gets a copy.
-  static bool gets_copy(const Node& user, size_t input) { return user.memo.trained && is_state(user, input); }
+  /// A state is updated where it lies the first time that its node trains. To compute the same again, the node gets a
+  /// copy of the state that it had.
+  static bool gets_copy(const Node& user, size_t input) {
+    return (user.memo.trained || !user.memo.values.empty()) && user.memo.states.contains(input);
+  }
   static LeafKey leaf_key(const Node& user, size_t input) {
-    return {&user.inputs[input].node(), user.inputs[input].index(), gets_copy(user, input)};
+    return {&user.inputs[input].node(), user.inputs[input].index(), gets_copy(user, input) ? &user : nullptr};
+  }
+
+  static const Tensor& value_of(const Symbol& leaf) {
+    return leaf.node().is_variable() ? leaf.node().value : leaf.node().memo.values.at(leaf.index());
+  }
+
+  void keep_states(const Node& node) const {
+    for (const size_t input : node.signature->states) {
+      if (!gets_copy(node, input) && !places_.contains(&node.inputs[input].node()))
+        node.memo.states[input] = value_of(node.inputs[input]).clone();
+    }
+  }
+
+  /// The variables that were written after a value that this job computes again was remembered.
+  std::unordered_set<const Node*> overwritten() const {
+    std::unordered_set<const Node*> found;
+    std::unordered_set<const void*> seen;
+    for (const Symbol& symbol : order_) {
+      const auto& reads = symbol.node().memo.reads;
+      if (!reads || !seen.insert(reads.get()).second) continue;
+      for (const auto& [variable, watch] : *reads) {
+        if (watch.saw_write(variable.node().value)) found.insert(&variable.node());
+      }
+    }
+    return found;
+  }
+
+  /// Holds back what was overwritten, so that the plan itself tells whether it needs that.
+  std::vector<Tensor> forward(Executor& net) const {
+    const std::unordered_set<const Node*> stale = overwritten();
+    if (stale.empty()) return net.forward(inputs_, mode_);
+    TensorMap fresh = inputs_;
+    for (const auto& [name, variable] : variables_) {
+      if (stale.contains(&variable.node())) fresh.erase(name);
+    }
+    try {
+      return net.forward(fresh, mode_);
+    } catch (const MissingInput& missing) {
+      const Symbol& variable = variables_.at(missing.name);
+      const auto reads_it = [&](const Symbol& user) {
+        return std::ranges::any_of(user.inputs(), [&](const Symbol& input) { return input.is(variable); });
+      };
+      fail(
+          "{} read {}, a {}, which was written afterwards, but the gradient needs it as it was; write to it after "
+          "taking the gradient, or use a copy",
+          describe(std::ranges::find_if(order_, reads_it)->node()), describe(variable.node()),
+          variable.node().value.type());
+    }
   }
 
   std::string describe_leaf(const Node& user, size_t input) {
@@ -140,7 +214,7 @@ class Job {
     const Node& node = leaf.node();
     require(!node.is_variable() || node.value.defined(), "{} has no value: make it with concrete(), and pass it to {}",
             describe(node), describe(user));
-    const Tensor& tensor = node.is_variable() ? node.value : node.memo.values.at(leaf.index());
+    const Tensor& tensor = value_of(leaf);
     const auto [entry, is_new] = leaves_.try_emplace(leaf_key(user, input), fmt::format("value {}", leaves_.size()));
     const std::string& name = entry->second;
     if (!is_new) return ' ' + name;
@@ -149,7 +223,8 @@ class Job {
       states_.emplace(name, tensor);
       return fmt::format(" {} at {}", tensor.type(), tensor.data());
     }
-    inputs_.emplace(name, gets_copy(user, input) ? tensor.clone() : tensor);
+    inputs_.emplace(name, gets_copy(user, input) ? user.memo.states.at(input).clone() : tensor);
+    if (node.is_variable() && !gets_copy(user, input)) variables_.emplace(name, leaf);
     return fmt::format(" {} on {}", tensor.type(), tensor.device());
   }
 
@@ -187,13 +262,15 @@ class Job {
   std::vector<Symbol> order_;
   bool lifts_;
   Mode mode_;
-  int threads_;
+  const EvaluateOptions* options_;
   std::optional<Device> device_;
   std::unordered_map<const Node*, size_t> places_;
   std::map<LeafKey, std::string> leaves_;
   std::string key_;
   TensorMap inputs_;
   TensorMap states_;
+  /// The inputs that are concrete variables.
+  std::map<std::string, Symbol> variables_;
 };
 
 /// The executors of one thread, the most recently used first.

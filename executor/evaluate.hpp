@@ -16,13 +16,15 @@ struct EvaluateOptions {
   Mode mode = Mode::inference;
   /// CPU threads; 0 takes as many as the process may use.
   int threads = 0;
-  /// Makes the random numbers of this evaluation's new nodes repeatable. Left out, they follow from how many nodes the
-  /// thread has evaluated before. A node's numbers stay the same whenever it is evaluated again.
+  /// Makes the random numbers of this evaluation's new nodes repeatable. Left out, each thread and forked process has
+  /// numbers of its own. A node's numbers stay the same whenever it is evaluated again.
   std::optional<uint64_t> seed;
+  Passes passes;
 };
 
 /// Computes a symbol whose variables are all concrete, on the device of the first. The symbol remembers the result, and
-/// keeps its history for `grad`. Plans are kept by the graph's structure, so a loop plans once.
+/// keeps its history for `grad`, which is refused if it needs a tensor that has been written since. Plans are kept by
+/// the graph's structure, so a loop plans once.
 Tensor value(const Symbol& symbol, const EvaluateOptions& options = {});
 
 /// The same for any number of outputs, which it returns as concrete symbols without history. A loop that carries its

@@ -58,7 +58,7 @@ class Executor::State {
     const Goal goal{mode, update != nullptr ? &update->shared->model : nullptr};
     std::shared_ptr<const Stage> stage = shared->stages.first(goal, slots.set_inputs(inputs));
     // Each mode counts its own steps, so that predicting in between does not change the training masks.
-    int64_t& step = mode == Mode::training ? training_steps : inference_steps_;
+    int64_t& step = mode == Mode::training ? training_steps : inference_steps;
     const auto seed = static_cast<int64_t>(seed_);
     slots.set_random_key(
         symgraph_kernel::op_random_bits(symgraph_kernel::op_random_bits<int64_t>(seed, static_cast<int>(mode)), step));
@@ -72,9 +72,18 @@ class Executor::State {
       stage = shared->stages.next(goal, *stage, values);
     }
     ++step;
-    if (mode != Mode::training) return;
-    slots.note_versions(stage->plan);
-    awaiting_backward_ = std::move(stage);
+    if (mode == Mode::training) {
+      slots.watch_for_backward(stage->plan);
+      awaiting_backward_ = std::move(stage);
+    }
+    slots.deliver_outputs();
+  }
+
+  std::unique_ptr<State> share() const {
+    auto other = std::make_unique<State>(shared);
+    // Steps count from 0, so a share's seed is the key of no step.
+    other->seed_ = symgraph_kernel::op_random_bits(static_cast<int64_t>(seed_), -++shares_);
+    return other;
   }
 
   void backward(const std::vector<Tensor>& head_gradients) {
@@ -91,7 +100,7 @@ class Executor::State {
 
   void reseed(uint64_t seed) {
     seed_ = seed;
-    training_steps = inference_steps_ = 0;
+    training_steps = inference_steps = shares_ = 0;
   }
 
   void observe(GradientObserver* next) {
@@ -106,6 +115,7 @@ class Executor::State {
 
   GradientObserver* observer = nullptr;
   int64_t training_steps = 0;
+  int64_t inference_steps = 0;
   std::shared_ptr<Shared> shared;
   Slots slots;
   Runner runner;
@@ -122,7 +132,7 @@ class Executor::State {
   /// During a whole step.
   State* update_ = nullptr;
   uint64_t seed_;
-  int64_t inference_steps_ = 0;
+  mutable std::atomic<int64_t> shares_ = 0;
 };
 
 Executor::Executor(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -195,7 +205,7 @@ const Symbol& Executor::graph() const { return state_->shared->model.graph; }
 
 const BindOptions& Executor::options() const { return state_->shared->model.options; }
 
-Executor Executor::share() const { return Executor(std::make_unique<State>(state_->shared)); }
+Executor Executor::share() const { return Executor(state_->share()); }
 
 size_t Executor::arena_bytes() const { return state_->runner.arena_bytes(); }
 
@@ -207,6 +217,8 @@ std::vector<LaunchProfile> Executor::profile(const std::function<void()>& step) 
   step();
   return launches;
 }
+
+int64_t& inference_steps(Executor& net) { return net.state_->inference_steps; }
 
 void whole_step(Executor& net, const TensorMap& inputs, Executor& update) {
   // A plan orders an update after the readers of its own name only.
@@ -228,7 +240,7 @@ Executor bind_to(std::unique_ptr<Backend> backend, const Symbol& graph, BindOpti
 Executor bind(const Symbol& graph, BindOptions options) {
   std::unique_ptr<Backend> backend =
       make_backend({options.device, options.threads, options.tf32, options.precision == Precision::bfloat16,
-                    options.passes.own_kernels});
+                    options.passes.own_kernels, options.passes.winograd});
   return bind_to(std::move(backend), graph, std::move(options));
 }
 

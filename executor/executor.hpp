@@ -38,9 +38,12 @@ struct Passes {
   bool chain = true;
   /// On the CPU, use symgraph's products, convolutions and pooling where it has them, rather than oneDNN's.
   bool own_kernels = true;
+  /// Among those, Winograd's method for 3x3 convolutions. It rounds each 4x4 tile of the output relative to the tile's
+  /// largest value, and a NaN or an infinity spoils the whole tile.
+  bool winograd = true;
 
   /// All of them off.
-  static constexpr Passes none() { return {false, false, false, false, false, false, false}; }
+  static constexpr Passes none() { return {false, false, false, false, false, false, false, false}; }
 };
 
 /// What the operands of float32 products and convolutions are rounded to. Sums and parameters stay in float32.
@@ -65,7 +68,7 @@ struct BindOptions {
   Device device = cpu();
   /// CPU threads; 0 takes as many as the process may use.
   int threads = 0;
-  /// Random operators depend on this, on the node and on the number of earlier training steps.
+  /// Random operators depend on this, on the node and on the number of earlier passes in the same mode.
   uint64_t seed = 0;
   Passes passes;
   /// On a GPU, let float32 products and convolutions round their operands to 10 bits, for the tensor cores.
@@ -112,13 +115,13 @@ class Executor {
   ~Executor();
 
   /// Runs the graph and returns its outputs; later calls never overwrite one that the caller still holds.
-  /// The CPU reads inputs in place, so they must not change before `backward`. One of another dtype or device is
-  /// converted. New shapes get a new plan on the same parameters.
+  /// The CPU reads inputs in place. One of another dtype or device is converted, but an integer is never rounded.
+  /// New shapes get a new plan on the same parameters.
   std::vector<Tensor> forward(const TensorMap& inputs = {});
   std::vector<Tensor> forward(const TensorMap& inputs, Mode mode);
 
   /// Computes the requested gradients, once per training `forward`. There is a head gradient for each output, or none;
-  /// an absent or undefined one means ones.
+  /// an absent or undefined one means ones. It throws if a tensor that it needs was written since `forward`.
   void backward(const std::vector<Tensor>& head_gradients = {});
 
   /// The observer must outlive its use; null ends it. An optimiser's whole step then runs as three parts.
@@ -129,12 +132,13 @@ class Executor {
   void set_training_steps(int64_t steps);
   /// Starts the random numbers over, as if this executor had just been bound with that seed.
   void reseed(uint64_t seed);
-  /// That of the options, or of the last `reseed`.
+  /// That of the options, of the last `reseed`, or the one that `share` drew.
   uint64_t seed() const;
 
   /// Makes `forward` write an output straight into `destination`. An undefined tensor ends that.
   void write_output_to(size_t index, Tensor destination);
-  /// Makes `destination` the tensor that holds a requested gradient.
+  /// Makes `destination` the tensor that holds a requested gradient, whenever that has its shape. It may not overlap a
+  /// parameter, a lent output or another gradient.
   void write_gradient_to(std::string_view argument, Tensor destination);
 
   /// Waits until a GPU has finished. Reading a tensor does the same.
@@ -155,7 +159,8 @@ class Executor {
   const Symbol& graph() const;
   const BindOptions& options() const;
 
-  /// An executor with the same parameters, plans and packed weights, and its own arena, outputs and gradients.
+  /// An executor with the same parameters, plans and packed weights, and its own arena, outputs, gradients and
+  /// random numbers. Those follow from the seed and from how many were shared before.
   Executor share() const;
 
   /// The size of the arena that holds all intermediate values.
@@ -167,6 +172,7 @@ class Executor {
  private:
   class State;
   friend Executor bind_to(std::unique_ptr<Backend> backend, const Symbol& graph, BindOptions options);
+  friend int64_t& inference_steps(Executor& net);
   friend void whole_step(Executor& net, const TensorMap& inputs, Executor& update);
 
   explicit Executor(std::unique_ptr<State> state);

@@ -33,7 +33,9 @@ class Objective {
   double value() const {
     for (const auto& [name, state] : states_) net_.parameters().at(name).copy_from(state);
     // A new executor is at its first step, and so draws the masks that the gradients were taken with.
-    const std::vector<Tensor> outputs = net_.share().forward({}, Mode::training);
+    Executor net = net_.share();
+    net.reseed(net_.seed());
+    const std::vector<Tensor> outputs = net.forward({}, Mode::training);
     double total = 0;
     for (size_t i = 0; i < outputs.size(); ++i) {
       const std::vector<double> values = outputs[i].to_vector<double>();

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "symgraph/engine/fail.hpp"
+#include "symgraph/executor/spans.hpp"
 #include "symgraph/graph/solution.hpp"
 
 namespace symgraph {
@@ -79,12 +80,10 @@ BoundVariable bind_variable(const VariableUse& use, const Inferred& inferred, co
 }
 
 bool any_overlap(const TensorMap& tensors) {
-  std::vector<std::pair<uintptr_t, size_t>> spans;
-  for (const auto& [name, tensor] : tensors)
-    spans.emplace_back(reinterpret_cast<uintptr_t>(tensor.data()), tensor.bytes());
-  std::ranges::sort(spans);
-  const auto reaches = [](const auto& span, const auto& next) { return span.first + span.second > next.first; };
-  return std::ranges::adjacent_find(spans, reaches) != spans.end();
+  std::vector<const Tensor*> all;
+  for (const auto& [name, tensor] : tensors) all.push_back(&tensor);
+  const Spans spans(all);
+  return std::ranges::any_of(all, [&](const Tensor* tensor) { return spans.count_overlaps(*tensor) > 1; });
 }
 
 }  // namespace
@@ -109,8 +108,10 @@ Model::Model(std::unique_ptr<Backend> device_backend, Symbol bound_graph, BindOp
   for (const VariableUse& use : uses) {
     const auto [first, is_new] = indices.emplace(use.variable.name(), static_cast<int>(indices.size()));
     if (is_new) continue;
-    fail("two different variables have one name: {} and {}", describe(uses[first->second].variable.node()),
-         describe(use.variable.node()));
+    fail(
+        "two different variables have one name: {} and {}. To share a weight, make it with variable() and pass it to "
+        "both layers; otherwise give the layers different names",
+        describe(uses[first->second].variable.node()), describe(use.variable.node()));
   }
   for (const auto& [name, request] : options.gradients) find(name);
 

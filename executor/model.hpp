@@ -78,6 +78,9 @@ struct Goal {
 /// `bind`, on a back end of the caller's.
 Executor bind_to(std::unique_ptr<Backend> backend, const Symbol& graph, BindOptions options);
 
+/// How many passes have run in inference, which is the state behind their random numbers.
+int64_t& inference_steps(Executor& net);
+
 /// Runs forward, backward and an update as one plan. The update is a graph of assignments, in
 /// which `weight:NAME` stands for a parameter of `net` and `gradient:NAME` for its gradient, which is then not stored.
 void whole_step(Executor& net, const TensorMap& inputs, Executor& update);

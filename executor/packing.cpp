@@ -37,8 +37,9 @@ class PackedStore {
 std::string describe_backend(const Model& model) {
   const Backend& backend = *model.backend;
   const BindOptions& options = model.options;
-  return fmt::format("{} {} {} {} {} {};", typeid(backend).name(), backend.device(), backend.chain_workers(),
-                     fmt::underlying(options.precision), options.tf32, options.passes.own_kernels);
+  return fmt::format("{} {} {} {} {} {} {};", typeid(backend).name(), backend.device(), backend.chain_workers(),
+                     fmt::underlying(options.precision), options.tf32, options.passes.own_kernels,
+                     options.passes.winograd);
 }
 
 /// How a constant buffer comes about.

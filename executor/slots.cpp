@@ -7,16 +7,11 @@
 
 namespace symgraph {
 
-Slots::Span Slots::Span::of(const Tensor& tensor) {
-  const auto begin = reinterpret_cast<uintptr_t>(tensor.data());
-  return {begin, begin + tensor.bytes()};
-}
-
 Slots::Slots(const Model& model)
-    : model_(&model), input_shapes_(model.variables.size()), gradient_of_(model.variables.size()) {
-  for (std::vector<Tensor>* list : {&inputs_, &staged_inputs_}) list->resize(model.variables.size());
-  for (std::vector<Tensor>* list :
-       {&outputs_, &spare_outputs_, &lent_outputs_, &head_gradients_, &staged_head_gradients_, &ones_}) {
+    : model_(&model), dtypes_(model), input_types_(model.variables.size()), gradient_of_(model.variables.size()) {
+  for (std::vector<Tensor>* list : {&inputs_, &staged_inputs_, &lent_gradients_}) list->resize(model.variables.size());
+  for (std::vector<Tensor>* list : {&outputs_, &spare_outputs_, &lent_outputs_, &staged_outputs_, &head_gradients_,
+                                    &staged_head_gradients_, &ones_}) {
     list->resize(model.graph.size());
   }
   for (size_t i = 0; i < model.variables.size(); ++i) {
@@ -31,34 +26,42 @@ Tensor& Slots::sized(Tensor& tensor, const TensorType& type) const {
   return tensor;
 }
 
-bool Slots::is_written(const Tensor& tensor) {
-  if (!written_) {
-    written_.emplace();
-    const auto add = [&](const Tensor& destination) {
-      if (destination.defined()) written_->push_back(Span::of(destination));
-    };
-    std::ranges::for_each(lent_outputs_, add);
-    std::ranges::for_each(gradients_, add, &TensorMap::value_type::second);
-    std::ranges::sort(*written_, {}, &Span::begin);
-    uintptr_t farthest = 0;
-    for (Span& span : *written_) span.end = farthest = std::max(farthest, span.end);
+const Spans& Slots::written() {
+  if (written_) return *written_;
+  std::vector<const Tensor*> tensors;
+  for (const Tensor& output : lent_outputs_) tensors.push_back(&output);
+  for (const auto& [name, gradient] : gradients_) tensors.push_back(&gradient);
+  Spans destinations(tensors);
+
+  // A plan writes each destination while it may still have to read any of these.
+  for (const auto& [name, parameter] : model_->parameters) tensors.push_back(&parameter);
+  const Spans all(tensors);
+  for (const auto& [name, gradient] : gradients_) {
+    require(all.count_overlaps(gradient) <= 1,
+            "the gradient of \"{}\" was to be written over a parameter, an output or another gradient", name);
   }
-  const Span span = Span::of(tensor);
-  const auto after = std::ranges::lower_bound(*written_, span.end, {}, &Span::begin);
-  return after != written_->begin() && std::prev(after)->end > span.begin;
+  for (size_t i = 0; i < lent_outputs_.size(); ++i) {
+    if (all.count_overlaps(lent_outputs_[i]) > 1) {
+      sized(staged_outputs_[i], lent_outputs_[i].type());
+    } else {
+      staged_outputs_[i] = {};
+    }
+  }
+  return written_.emplace(std::move(destinations));
 }
 
 Tensor Slots::usable(const Tensor& given, DType dtype, Tensor& staging) {
   // A GPU replays a step at fixed addresses, and a copy there is cheap.
   const bool in_place = model_->options.device == cpu() && given.device() == cpu() && given.dtype() == dtype;
-  if (in_place && !is_written(given)) return given;
+  if (in_place && written().count_overlaps(given) == 0) return given;
   sized(staging, {given.shape(), dtype}).copy_from(given);
   return staging;
 }
 
-const std::vector<const Shape*>& Slots::set_inputs(const TensorMap& inputs) {
+const std::vector<const TensorType*>& Slots::set_inputs(const TensorMap& inputs) {
+  watches_.clear();
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (std::exchange(input_shapes_[i], nullptr) != nullptr) inputs_[i] = {};
+    if (std::exchange(input_types_[i], nullptr) != nullptr) inputs_[i] = {};
   }
   for (const auto& [name, given] : inputs) {
     const int index = model_->find(name);
@@ -66,12 +69,10 @@ const std::vector<const Shape*>& Slots::set_inputs(const TensorMap& inputs) {
     require(variable.is_input, "\"{}\" was bound as a parameter; list it among bind's inputs, or write to its tensor",
             name);
     require(given.defined(), "the input \"{}\" is an undefined Tensor", name);
-    require(is_floating(variable.type.dtype) || !is_floating(given.dtype()),
-            "the input \"{}\" was bound as {}, which cannot hold {}", name, variable.type.dtype, given.dtype());
-    inputs_[index] = usable(given, variable.type.dtype, staged_inputs_[index]);
-    input_shapes_[index] = &inputs_[index].shape();
+    inputs_[index] = usable(given, dtypes_.choose(index, given), staged_inputs_[index]);
+    input_types_[index] = &inputs_[index].type();
   }
-  return input_shapes_;
+  return input_types_;
 }
 
 void Slots::set_head_gradients(const std::vector<Tensor>& gradients) {
@@ -103,7 +104,7 @@ void Slots::lend_gradient(int variable, Tensor destination) {
   require(destination.type() == gradient->type() && destination.device() == gradient->device(),
           "the gradient of \"{}\" is {} on {}, but was to be written to {} on {}", name, gradient->type(),
           gradient->device(), destination.type(), destination.device());
-  *gradient = std::move(destination);
+  *gradient = lent_gradients_[variable] = std::move(destination);
   written_.reset();
 }
 
@@ -124,50 +125,63 @@ void Slots::prepare_output(const Slot& slot) {
   sized(output, slot.type);
 }
 
+void Slots::prepare_gradient(const Slot& slot) {
+  Tensor& gradient = *gradient_of_[slot.index];
+  if (gradient.type() == slot.type) return;
+  const Tensor& lent = lent_gradients_[slot.index];
+  gradient = lent.defined() && lent.type() == slot.type ? lent : Tensor();
+  sized(gradient, slot.type);
+  written_.reset();
+}
+
 void Slots::prepare_results(const Plan& plan) {
+  written();
   for (const Slot& slot : plan.slots) {
     if (slot.kind == Slot::Kind::output) prepare_output(slot);
-    if (slot.kind == Slot::Kind::gradient && gradient_of_[slot.index]->type() != slot.type) {
-      sized(*gradient_of_[slot.index], slot.type);
-      written_.reset();
-    }
+    if (slot.kind == Slot::Kind::gradient) prepare_gradient(slot);
     if (slot.kind != Slot::Kind::carried) continue;
     if (slot.index >= std::ssize(carried_)) carried_.resize(slot.index + 1);
     sized(carried_[slot.index], slot.type);
   }
 }
 
-const Tensor* Slots::watched(const Slot& slot) const {
-  // The other parts of a sliced tensor, and memory that was lent for an output, are the caller's to write.
-  if (slot.kind == Slot::Kind::output && !lent_outputs_[slot.index].defined()) return &outputs_[slot.index];
-  if (slot.kind != Slot::Kind::variable) return nullptr;
-  const Tensor& input = inputs_[slot.index];
-  return input.defined() && !input.sliced() ? &input : nullptr;
-}
-
-void Slots::note_versions(const Plan& plan) {
-  versions_.resize(plan.slots.size());
-  for (const Sequence::Use& use : plan.backward.uses) {
-    if (const Tensor* tensor = watched(plan.slots[use.slot])) versions_[use.slot] = tensor->version();
+void Slots::deliver_outputs() {
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    if (staged_outputs_[i].defined()) outputs_[i].copy_from(staged_outputs_[i]);
   }
 }
 
-void Slots::require_unchanged(const Plan& plan) const {
+void Slots::watch_for_backward(const Plan& plan) {
   for (const Sequence::Use& use : plan.backward.uses) {
     const Slot& slot = plan.slots[use.slot];
-    const Tensor* tensor = watched(slot);
-    if (tensor == nullptr || tensor->version() == versions_[use.slot]) continue;
-    const bool is_output = slot.kind == Slot::Kind::output;
-    fail("the {} \"{}\" was written after forward, but backward needs it; change a clone instead",
-         is_output ? "output" : "input",
-         is_output ? model_->graph.list_outputs()[slot.index] : model_->variables[slot.index].name);
+    const bool is_variable = slot.kind == Slot::Kind::variable;
+    // A label may be missing, which only `backward` minds.
+    if (is_variable && model_->variables[slot.index].is_input && !inputs_[slot.index].defined()) continue;
+    if (is_variable || slot.kind == Slot::Kind::output)
+      watches_.emplace_back(use.slot, WriteWatch(tensor(slot, false)));
   }
+}
+
+void Slots::require_unchanged(const Plan& plan) {
+  for (const auto& [index, watch] : watches_) {
+    const Slot& slot = plan.slots[index];
+    if (!watch.saw_write(tensor(slot, false))) continue;
+    const bool is_output = slot.kind == Slot::Kind::output;
+    const bool is_input = !is_output && model_->variables[slot.index].is_input;
+    fail("the {} \"{}\" was written after forward, but backward needs it; {}",
+         is_output  ? "output"
+         : is_input ? "input"
+                    : "parameter",
+         is_output ? model_->graph.list_outputs()[slot.index] : model_->variables[slot.index].name,
+         is_output || is_input ? "change a clone instead" : "update it after backward, or run forward again");
+  }
+  written();
 }
 
 const Tensor& Slots::variable(int index, bool written) const {
   const BoundVariable& variable = model_->variables[index];
   if (variable.is_input) {
-    require(inputs_[index].defined(), "the input \"{}\" is missing: it was not given to forward", variable.name);
+    if (!inputs_[index].defined()) throw MissingInput(variable.name);
     return inputs_[index];
   }
   require(!variable.made || variable.value.version() > 0,
@@ -180,7 +194,7 @@ const Tensor& Slots::tensor(const Slot& slot, bool written) {
   switch (slot.kind) {
     case Slot::Kind::variable: return variable(slot.index, written);
     case Slot::Kind::gradient: return *gradient_of_[slot.index];
-    case Slot::Kind::output: return outputs_[slot.index];
+    case Slot::Kind::output: return (staged_outputs_[slot.index].defined() ? staged_outputs_ : outputs_)[slot.index];
     case Slot::Kind::carried: return carried_[slot.index];
     case Slot::Kind::head_gradient:
       if (head_gradients_[slot.index].defined()) return head_gradients_[slot.index];

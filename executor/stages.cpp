@@ -104,24 +104,24 @@ Symbol supplied(const Node& node, std::span<const std::vector<double>> values) {
 
 }  // namespace
 
-std::shared_ptr<const Stage> StageCache::first(Goal goal, const std::vector<const Shape*>& shapes) {
+std::shared_ptr<const Stage> StageCache::first(Goal goal, const std::vector<const TensorType*>& types) {
   const std::vector<BoundVariable>& variables = model_->variables;
   std::string key = goal.trains() ? "training" : "inference";
   if (goal.update != nullptr) key += std::to_string(goal.update->serial);
   bool as_bound = true;
   for (size_t i = 0; i < variables.size(); ++i)
-    as_bound = as_bound && (shapes[i] == nullptr || *shapes[i] == variables[i].type.shape);
+    as_bound = as_bound && (types[i] == nullptr || *types[i] == variables[i].type);
   for (size_t i = 0; i < variables.size() && !as_bound; ++i) {
-    if (shapes[i] != nullptr) key += fmt::format(" {}={}", i, *shapes[i]);
+    if (types[i] != nullptr) key += fmt::format(" {}={}", i, *types[i]);
   }
   return find_or_make(key, [&] {
     Known known;
     for (size_t i = 0; i < variables.size(); ++i) {
-      Shape shape = shapes[i] != nullptr ? *shapes[i] : variables[i].type.shape;
+      auto [shape, dtype] = types[i] != nullptr ? *types[i] : variables[i].type;
       // An input that was left out, as a label may be, follows the others.
-      if (variables[i].is_input && shapes[i] == nullptr && !as_bound) std::ranges::fill(shape, unknown_extent);
+      if (variables[i].is_input && types[i] == nullptr && !as_bound) std::ranges::fill(shape, unknown_extent);
       known.shapes.emplace(variables[i].name, std::move(shape));
-      known.dtypes.emplace(variables[i].name, variables[i].type.dtype);
+      known.dtypes.emplace(variables[i].name, dtype);
     }
     return make_stage(*model_, model_->roots, std::move(known), goal);
   });

@@ -27,8 +27,8 @@ class StageCache {
  public:
   explicit StageCache(const Model& model) : model_(&model) {}
 
-  /// `shapes` has an entry for each variable, which is null for all but the inputs that were given.
-  std::shared_ptr<const Stage> first(Goal goal, const std::vector<const Shape*>& shapes);
+  /// `types` has an entry for each variable, which is null for all but the inputs that were given.
+  std::shared_ptr<const Stage> first(Goal goal, const std::vector<const TensorType*>& types);
 
   /// `values` has the elements of each of the stage's feeds.
   std::shared_ptr<const Stage> next(Goal goal, const Stage& stage, const std::vector<std::vector<double>>& values);

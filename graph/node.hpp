@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "symgraph/engine/tensor.hpp"
+#include "symgraph/engine/write_watch.hpp"
 #include "symgraph/graph/binder.hpp"
 #include "symgraph/graph/signature.hpp"
 
@@ -17,7 +17,16 @@ struct Memo {
   Memo(const Memo& /*other*/) {}
   Memo& operator=(const Memo&) = delete;
 
+  struct Read {
+    Symbol variable;
+    WriteWatch watch;
+  };
+
   std::vector<Tensor> values;
+  /// The variables that those were computed from, shared by the nodes of one evaluation.
+  std::shared_ptr<const std::vector<Read>> reads;
+  /// By input, its states as they were before it trained or computed `values`.
+  std::map<size_t, Tensor> states;
   /// What its random numbers are drawn from.
   std::optional<int64_t> key;
   bool trained = false;

@@ -4,6 +4,7 @@
 
 #include "symgraph/engine/fail.hpp"
 #include "symgraph/engine/memory.hpp"
+#include "symgraph/engine/poll.hpp"
 
 namespace symgraph {
 namespace {
@@ -21,6 +22,7 @@ NodeBudget::NodeBudget() : outer_(std::exchange(current, this)) {}
 NodeBudget::~NodeBudget() { current = outer_; }
 
 void NodeBudget::count_node() {
+  poll_interrupt();
   if (current == nullptr || ++current->nodes_ % nodes_per_reservation != 0) return;
   try {
     current->reservations_.push_back(reserve_host_memory(nodes_per_reservation * bytes_per_node));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "symgraph/engine/fail.hpp"
+#include "symgraph/engine/poll.hpp"
 #include "symgraph/graph/explanation.hpp"
 
 namespace symgraph {
@@ -23,6 +24,7 @@ Solution::Solution(std::span<const Symbol> roots, const Known& known)
   check_names(known);
   for (const Symbol& symbol : order_) {
     const Node& node = symbol.node();
+    poll_interrupt();
     std::vector<Solver::Value> inputs;
     inputs.reserve(node.inputs.size());
     bool after_data = waits_for_data(node);

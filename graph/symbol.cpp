@@ -137,6 +137,7 @@ Symbol Symbol::with_attribute(std::string_view key, std::string value) const {
 }
 
 const TensorType& Symbol::type() const {
+  if (node().value.defined()) return node_->value.type();
   require(node().is_typed() && index_ != Node::every_output, "the type of \"{}\" is not known here; use infer()",
           name());
   return node_->types[index_];

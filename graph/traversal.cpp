@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <variant>
 
+#include "symgraph/engine/poll.hpp"
+
 namespace symgraph {
 
 std::vector<Symbol> topological_order(std::span<const Symbol> roots, const std::function<bool(const Node&)>& skip) {
@@ -49,6 +51,7 @@ std::vector<Symbol> Rewriter::operator()(std::span<const Symbol> roots) {
     return result;
   };
   for (const Symbol& node : topological_order(roots, [&](const Node& n) { return done_.contains(n); })) {
+    poll_interrupt();
     std::vector<Symbol> outputs = replace_(node.node(), with_inputs(node, rewritten(node.inputs())));
     done_.insert(node.node(), Replacement{node, std::move(outputs)});
   }

@@ -28,8 +28,10 @@ struct Embedding {
   /// The number of rows in the table.
   int64_t input_dim = 0;
   int64_t output_dim = 0;
+  /// New code should ask for `raise`: clipping, which MXNet's files expect, hides an id that the table lacks.
+  IndexMode mode = IndexMode::clip;
 };
-/// A learned vector for each index, which is clipped to the table. Inputs: data, weight.
+/// A learned vector for each index. Inputs: data, weight.
 Symbol embedding(const Inputs& inputs, const Embedding& attributes, Name name = {});
 
 struct OneHot {

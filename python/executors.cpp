@@ -1,3 +1,4 @@
+#include <atomic>
 #include <memory>
 
 #include "python/bindings.hpp"
@@ -9,6 +10,10 @@ using namespace nb::literals;
 using Net = Guarded<Executor>;
 using Model = Guarded<Predictor>;
 using Requests = decltype(BindOptions::gradients);
+
+std::atomic<bool> uses_winograd = true;
+
+Passes chosen_passes() { return {.winograd = uses_winograd}; }
 
 Mode mode_for(bool training) { return training ? Mode::training : Mode::inference; }
 
@@ -25,10 +30,10 @@ auto guarded(Result (Object::*member)() const) {
 }
 
 std::vector<Tensor> compute(const Symbol& symbol, bool training, std::optional<uint64_t> seed) {
-  // The first value that is asked for brings the node's others with it.
+  const EvaluateOptions options{.mode = mode_for(training), .seed = seed, .passes = chosen_passes()};
+  if (symbol.size() == 1) return {value(symbol, options)};
   std::vector<Tensor> values;
-  for (const Symbol& output : symbol.outputs())
-    values.push_back(value(output, {.mode = mode_for(training), .seed = seed}));
+  for (const Symbol& output : evaluate(symbol, options).outputs()) values.push_back(value(output));
   return values;
 }
 
@@ -50,7 +55,8 @@ void bind_executors(nb::module_& module) {
                                                            .dtypes = std::move(dtypes),
                                                            .parameters = std::move(parameters),
                                                            .gradients = std::move(gradients),
-                                                           .device = device}));
+                                                           .device = device,
+                                                           .passes = chosen_passes()}));
           },
           "graph"_a, "inputs"_a, "dtypes"_a, "parameters"_a, "gradients"_a, "device"_a)
       .def(
@@ -71,13 +77,18 @@ void bind_executors(nb::module_& module) {
   nb::class_<Model>(module, "Predictor")
       .def(
           "__init__",
-          [](Model* self, Symbol graph, TensorMap weights, Device device) {
-            std::construct_at(self, Predictor(std::move(graph), std::move(weights), {.device = device}));
+          [](Model* self, Symbol graph, TensorMap weights, Device device, uint64_t seed) {
+            std::construct_at(self, Predictor(std::move(graph), std::move(weights),
+                                              {.device = device, .seed = seed, .passes = chosen_passes()}));
           },
-          "graph"_a, "weights"_a, "device"_a)
+          "graph"_a, "weights"_a, "device"_a, "seed"_a)
       .def("predict", guarded(nb::overload_cast<const TensorMap&>(&Predictor::predict)), "inputs"_a)
       .def("inputs", guarded(&Predictor::inputs));
 
+  module.def(
+      "set_winograd", [](bool enabled) { return uses_winograd.exchange(enabled); }, "enabled"_a,
+      "Allows or forbids Winograd's method in operators that run, and graphs that are bound, from now on. Returns the "
+      "setting before.");
   module.def("compute", &compute, "symbol"_a, "training"_a, "seed"_a.none(), WithoutGil());
 }
 

@@ -91,6 +91,7 @@ void bind_graphs(nb::module_& module) {
         return grad(outputs, inputs, heads, named(""));
       },
       "outputs"_a, "inputs"_a, "head_gradients"_a);
+  module.def("gradient_reaches", &gradient_reaches, "outputs"_a, "inputs"_a);
   module.def("concrete", [](Tensor tensor) { return concrete(std::move(tensor), named("")); }, "tensor"_a);
 }
 

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "python/bindings.hpp"
 
 namespace {
@@ -13,6 +15,13 @@ void raise_error(const std::exception_ptr& thrown, void* type) {
   }
 }
 
+/// Raises KeyboardInterrupt during a long plan. Python runs signal handlers on the main thread only.
+void check_signals() {
+  if (gettid() != getpid()) return;
+  const nanobind::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw nanobind::python_error();
+}
+
 }  // namespace
 
 NB_MODULE(_core, module) {
@@ -20,6 +29,7 @@ NB_MODULE(_core, module) {
   // Cached plans may hold tensors until their thread ends, which can be after the interpreter has.
   nb::set_leak_warnings(false);
   ReleasedGil::guard_exit();
+  symgraph::set_interrupt_check(check_signals);
   const nb::exception<symgraph::Error> error(module, "MXNetError", PyExc_RuntimeError);
   nb::register_exception_translator(raise_error, error.ptr());
   module.attr("version") = SYMGRAPH_VERSION;

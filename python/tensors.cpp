@@ -93,6 +93,8 @@ void bind_tensors(nb::module_& module) {
       .def_prop_ro("device", &Tensor::device)
       .def_prop_ro("size", &Tensor::elements)
       .def_prop_ro("version", &Tensor::version)
+      .def_prop_ro("borrowed", &Tensor::borrowed)
+      .def_prop_ro("sliced", &Tensor::sliced)
       .def("reshape", &Tensor::reshape, "shape"_a)
       .def("slice", &Tensor::slice, "begin"_a, "end"_a)
       .def("clone", &Tensor::clone)

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "symgraph/executor/model.hpp"
 #include "symgraph/io/file.hpp"
 #include "symgraph/io/npz.hpp"
 #include "symgraph/io/tensor_file.hpp"
@@ -70,6 +71,8 @@ struct Progress {
     TensorMap file;
     for (const auto& [part, net] : nets) {
       add_entries(file, part, {{"steps", store_number(net->training_steps())}});
+      if (inference_steps(*net) > 0)
+        add_entries(file, part, {{"inference steps", store_number(inference_steps(*net))}});
       if (net->seed() != net->options().seed)
         add_entries(file, part, {{"seed", store_number(static_cast<int64_t>(net->seed()))}});
     }
@@ -94,9 +97,33 @@ struct Progress {
       const uint64_t seed = file.contains(reseeded) ? number_at(file, reseeded) : net->options().seed;
       if (seed != net->seed()) net->reseed(seed);
       net->set_training_steps(count_at(file, part_key(part, "steps")));
+      const std::string predicted = part_key(part, "inference steps");
+      inference_steps(*net) = file.contains(predicted) ? count_at(file, predicted) : 0;
     }
   }
 };
+
+void write_in_place(const TensorMap& saved, const TensorMap& values) {
+  for (const auto& [name, value] : values) {
+    const auto found = saved.find(name);
+    if (found == saved.end() || !value.defined() || value.type() != found->second.type()) continue;
+    try {
+      value.copy_from(found->second);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): memory that was lent as const is replaced instead.
+    }
+  }
+}
+
+/// Makes `values` equal to `saved`, and keeps the tensors that are already. One that shares its memory with a weight or
+/// with another entry may have been written again.
+void keep_equal(TensorMap saved, TensorMap& values) {
+  for (auto& [name, value] : saved) {
+    const auto old = values.find(name);
+    if (old == values.end() || !old->second.defined() || old->second.type() != value.type()) continue;
+    if (bytes_of(old->second.to(cpu())) == bytes_of(value)) value = old->second;
+  }
+  values = std::move(saved);
+}
 
 TensorMap read_verified(std::string_view bytes) {
   TensorMap file = tensors_from_bytes(bytes, {.keep_prefixes = true});
@@ -212,8 +239,9 @@ void Checkpoint::restore_from(const TensorMap& file) {
     progress.set(before);
     throw;
   }
-  for (const auto& [part, values] : values_) *values = entries_under(file, part_key(part));
+  for (const auto& [part, values] : values_) write_in_place(entries_under(file, part_key(part)), *values);
   for (const auto& [name, parameter] : parameters) parameter.copy_from(file.at(name));
+  for (const auto& [part, values] : values_) keep_equal(entries_under(file, part_key(part)), *values);
 }
 
 }  // namespace symgraph

@@ -22,7 +22,8 @@ class Checkpoint {
   void track(const std::string& name, AnyOptimizer optimizer);
   /// The position in the data.
   void track(const std::string& name, Loader& batches);
-  /// Values of your own, such as the best score so far. `restore` replaces the map, with tensors on the CPU.
+  /// Values of your own, such as the best score so far. `restore` writes into the tensors that the map has, so an
+  /// executor that is bound to them sees it. Entries that are new, or of another type, become tensors on the CPU.
   void track(const std::string& name, TensorMap& values);
 
   /// Makes `restore` refuse a file that was saved with another value of this setting.

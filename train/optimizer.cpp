@@ -5,6 +5,7 @@
 
 #include "symgraph/engine/fail.hpp"
 #include "symgraph/ops/elementwise.hpp"
+#include "symgraph/ops/math.hpp"
 #include "symgraph/train/updater.hpp"
 
 namespace symgraph {
@@ -23,6 +24,13 @@ double fraction(std::string_view name, double value) {
 Symbol decayed_gradient(ParameterUpdate& update) {
   if (!update.has(Setting::decay)) return update.gradient();
   return update.gradient() + update.times(Setting::decay, update.weight());
+}
+
+/// Keeps a finite gradient's square finite. A rule that divides by its root takes the same step for any large one.
+Symbol squarable(const ParameterUpdate& update, const Symbol& gradient) {
+  const double bound = update.dtype() == DType::float64 ? 1e150 : 1e19;
+  // An infinity becomes NaN, and so does not pass for a number.
+  return clip(gradient, -bound, bound) + gradient * 0;
 }
 
 Symbol moving_average(ParameterUpdate& update, const std::string& name, Setting rate, const Symbol& value) {
@@ -50,7 +58,8 @@ Symbol nesterov(ParameterUpdate& update) {
   return update.weight() - update.times(Setting::rate, ahead);
 }
 
-Symbol adam_change(ParameterUpdate& update, const Symbol& gradient) {
+Symbol adam_change(ParameterUpdate& update, const Symbol& direction) {
+  const Symbol gradient = squarable(update, direction);
   const Symbol mean = moving_average(update, "mean", Setting::mean_rate, gradient);
   const Symbol mean_square = moving_average(update, "mean_square", Setting::square_rate, square(gradient));
   return update.times(Setting::rate, over_root(update, mean, mean_square));
@@ -78,7 +87,7 @@ void decouple_and_correct_bias(Settings settings, int64_t step) {
 
 template <bool centered>
 Symbol rmsprop(ParameterUpdate& update) {
-  const Symbol gradient = decayed_gradient(update);
+  const Symbol gradient = squarable(update, decayed_gradient(update));
   Symbol variance = moving_average(update, "mean_square", Setting::square_rate, square(gradient));
   // Under a steady gradient, rounding can take the difference below 0.
   if (centered) variance = relu(variance - square(moving_average(update, "mean", Setting::square_rate, gradient)));

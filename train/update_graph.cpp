@@ -1,5 +1,6 @@
 #include "symgraph/train/update_graph.hpp"
 
+#include <limits>
 #include <utility>
 
 #include "symgraph/engine/convert.hpp"
@@ -41,11 +42,18 @@ void add_accumulated(ParameterUpdate& update, const UpdateForm& form) {
   update.set_gradient(update.times(Setting::share, total));
 }
 
+/// In float64. The same pass takes a second sum of scaled terms, for when the first overflows float32.
+Symbol sum_of_squares(const ParameterUpdate& update) {
+  constexpr double scale = 0x1p-80;
+  const auto total = [&](const Symbol& terms) { return convert(sum(square(terms)), update.dtype(), DType::float64); };
+  const Symbol plain = total(update.gradient());
+  return where(less(plain, std::numeric_limits<double>::max()), plain,
+               total(update.gradient() * scale) / (scale * scale));
+}
+
 Symbol store_norm(UpdateGraph& graph, std::span<ParameterUpdate> updates, const Tensor& destination) {
   std::vector<Symbol> squares;
-  for (const ParameterUpdate& update : updates) {
-    squares.push_back(convert(sum(square(update.gradient())), update.dtype(), DType::float64));
-  }
+  for (const ParameterUpdate& update : updates) squares.push_back(sum_of_squares(update));
   const Symbol target = graph.variable_for("norm", destination);
   Symbol norm = reshape_like(sqrt(add_n(squares)), target);
   graph.writes.push_back(assign(target, norm));

@@ -112,9 +112,23 @@ void skip_unread_pixels(ConvolutionSpec& spec, View& data) {
   spec.data = data.shape;
 }
 
+/// Writes out the zeros that pad a strided depth. oneDNN 3.13's weight gradient for AVX-512 miscounts the planes of a
+/// window that is mostly padding, and then reads and writes outside its operands.
+void pad_depth(Program& program, ConvolutionSpec& spec, View& data) {
+  Window& window = spec.window;
+  if (window.kernel.size() != 3 || window.stride[0] == 1 || window.pad_begin[0] + window.pad_end[0] == 0) return;
+  const int64_t before = std::exchange(window.pad_begin[0], 0);
+  spec.data[2] += before + std::exchange(window.pad_end[0], 0);
+  const View padded = allocate_channels_last(program, spec.data);
+  program.store(0.0, padded);
+  program.store(data, padded.sliced(2, before, data.shape[2]));
+  data = padded;
+}
+
 std::optional<View> library_weight_gradient(Program& program, ConvolutionSpec spec, const View& gradient, View data,
                                             bool bfloat16) {
   skip_unread_pixels(spec, data);
+  pad_depth(program, spec, data);
   const Problem problem(spec, bfloat16);
   const auto primitive = problem.backward<dnnl::convolution_backward_weights>(problem.data_operand, problem.any_weight);
   if (!primitive) return std::nullopt;
@@ -143,11 +157,11 @@ std::optional<View> CpuBackend::convolution(Program& program, const ConvolutionS
                                             const View& weight, const std::optional<View>& bias) const {
   if (data.dtype == DType::float64 || !is_within_limits(spec)) return std::nullopt;
   const ThreadScope scope(threads_);
-  const auto own = !own_kernels_                                      ? nullptr
-                   : winograd_pays(spec, program.is_constant(weight)) ? winograd_convolution
-                   : depthwise_pays(spec)                             ? depthwise_convolution
-                   : !bfloat16_ && direct_pays(spec)                  ? direct_convolution
-                                                                      : nullptr;
+  const auto own = !own_kernels_                                                   ? nullptr
+                   : winograd_ && winograd_pays(spec, program.is_constant(weight)) ? winograd_convolution
+                   : depthwise_pays(spec)                                          ? depthwise_convolution
+                   : !bfloat16_ && direct_pays(spec)                               ? direct_convolution
+                                                                                   : nullptr;
   return converted(program,
                    own != nullptr ? own(program, spec, data, weight, bias, threads_)
                                   : library_convolution(program, spec, data, weight, bias, bfloat16_),
@@ -158,11 +172,11 @@ std::optional<View> CpuBackend::convolution_data_gradient(Program& program, cons
                                                           const View& gradient, const View& weight) const {
   if (gradient.dtype == DType::float64 || !is_within_limits(spec)) return std::nullopt;
   const ThreadScope scope(threads_);
-  const auto own = !own_kernels_                                             ? nullptr
-                   : winograd_pays(spec, program.is_constant(weight))        ? winograd_data_gradient
-                   : depthwise_pays(spec)                                    ? depthwise_data_gradient
-                   : !bfloat16_ && direct_data_gradient_pays(spec, threads_) ? direct_data_gradient
-                                                                             : nullptr;
+  const auto own = !own_kernels_                                                   ? nullptr
+                   : winograd_ && winograd_pays(spec, program.is_constant(weight)) ? winograd_data_gradient
+                   : depthwise_pays(spec)                                          ? depthwise_data_gradient
+                   : !bfloat16_ && direct_data_gradient_pays(spec, threads_)       ? direct_data_gradient
+                                                                                   : nullptr;
   return converted(program,
                    own != nullptr ? own(program, spec, gradient, weight, threads_)
                                   : library_data_gradient(program, spec, gradient, weight, bfloat16_),
@@ -173,11 +187,11 @@ std::optional<View> CpuBackend::convolution_weight_gradient(Program& program, co
                                                             const View& gradient, const View& data) const {
   if (gradient.dtype == DType::float64 || !is_within_limits(spec)) return std::nullopt;
   const ThreadScope scope(threads_);
-  const auto own = !own_kernels_                          ? nullptr
-                   : winograd_pays(spec, false)           ? winograd_weight_gradient
-                   : depthwise_weight_gradient_pays(spec) ? depthwise_weight_gradient
-                   : !bfloat16_ && direct_pays(spec)      ? direct_weight_gradient
-                                                          : nullptr;
+  const auto own = !own_kernels_                             ? nullptr
+                   : winograd_ && winograd_pays(spec, false) ? winograd_weight_gradient
+                   : depthwise_weight_gradient_pays(spec)    ? depthwise_weight_gradient
+                   : !bfloat16_ && direct_pays(spec)         ? direct_weight_gradient
+                                                             : nullptr;
   return converted(program,
                    own != nullptr ? own(program, spec, gradient, data, threads_)
                                   : library_weight_gradient(program, spec, gradient, data, bfloat16_),

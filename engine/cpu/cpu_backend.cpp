@@ -8,6 +8,7 @@
 #include "symgraph/engine/cpu/threads.hpp"
 #include "symgraph/engine/fail.hpp"
 #include "symgraph/engine/functor.hpp"
+#include "symgraph/engine/poll.hpp"
 
 namespace symgraph::host {
 
@@ -16,6 +17,7 @@ bool has_bfloat16() { return may_use(dnnl::cpu_isa::avx512_core_bf16); }
 CpuBackend::CpuBackend(const BackendOptions& options)
     : threads_(options.threads == 0 ? available_threads() : options.threads),
       own_kernels_(options.own_kernels),
+      winograd_(options.winograd),
       bfloat16_(options.bfloat16 && has_bfloat16()) {
   constexpr int most_threads = 1024;
   require(options.threads >= 0 && options.threads <= most_threads, "the thread count must be from 0 to {}, not {}",
@@ -27,10 +29,16 @@ std::unique_ptr<Stream> CpuBackend::make_stream() const { return std::make_uniqu
 void CpuBackend::run_all(const std::vector<std::function<void()>>& jobs) const {
   // A primitive that is made inside a parallel region is tuned for one thread.
   const ThreadScope scope(threads_);
-  for (const std::function<void()>& job : jobs) job();
+  for (const std::function<void()>& job : jobs) {
+    poll_interrupt();
+    translating_errors(job);
+  }
 }
 
-Kernel CpuBackend::compile(const Formula& formula) const { return formula_kernel(formula, threads_); }
+Kernel CpuBackend::compile(const Formula& formula) const {
+  poll_interrupt();
+  return formula_kernel(formula, threads_);
+}
 
 Kernel CpuBackend::for_each(FunctorCall call, size_t /*operands*/) const {
   constexpr double scalar_cost = 8;  // Of an element, against one of a vector loop.

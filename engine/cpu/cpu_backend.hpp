@@ -45,6 +45,7 @@ class CpuBackend : public Backend {
 
   int threads_;
   bool own_kernels_;
+  bool winograd_;
   bool bfloat16_;
 };
 

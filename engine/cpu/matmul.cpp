@@ -5,10 +5,20 @@
 namespace symgraph::host {
 namespace {
 
+/// A row-major view with one leading axis at most, since oneDNN takes fewer axes than a tensor may have.
+View as_stack(const View& matrices) {
+  if (matrices.rank() <= 3) return matrices;
+  const Shape& shape = matrices.shape;
+  View stack = View::dense(matrices.buffer, matrices.dtype,
+                           {shape.sub(0, shape.rank() - 2).elements(), shape.end()[-2], shape.back()}, row_major(3));
+  stack.offset = matrices.offset;
+  return stack;
+}
+
 /// float32 matrices that are dense by rows or by columns, at even steps along the leading axes.
 View as_matrices(Program& program, const View& view) {
   const bool by_columns = view.dtype == DType::float32 && !view.is_row_major() && view.transposed().is_row_major();
-  return by_columns ? view : as_float32(program, view);
+  return by_columns ? as_stack(view.transposed()).transposed() : as_stack(as_float32(program, view));
 }
 
 }  // namespace
@@ -26,7 +36,8 @@ View CpuBackend::matmul(Program& program, const View& a, const View& b, const st
   shape.back() = b.shape.back();
   const View lhs = as_matrices(program, a);
   const View rhs = as_matrices(program, b);
-  const View product = program.allocate(DType::float32, shape);
+  const View result = program.allocate(DType::float32, shape);
+  const View product = as_stack(result);
   const Descriptor left = narrowed(describe(lhs), bfloat16_);
 
   Launch work{"matmul",
@@ -35,17 +46,18 @@ View CpuBackend::matmul(Program& program, const View& a, const View& b, const st
               2.0 * static_cast<double>(shape.elements()) * static_cast<double>(a.shape.back())};
   Descriptor offset;
   if (bias) {
-    Shape row(shape.size(), 1);
+    Shape row(product.shape.size(), 1);
     row.back() = shape.back();
     work.reads.push_back({DNNL_ARG_BIAS, as_float32(program, bias->broadcast(row))});
     offset = describe(work.reads.back().view);
   }
   // Packing costs a pass over the matrix, which pays only when it is done once.
   const Descriptor right = narrowed(program.is_constant(rhs) ? any_layout(rhs.shape) : describe(rhs), bfloat16_);
-  const dnnl::matmul::primitive_desc primitive(engine(), left, right, offset, describe(product), attributes());
+  const auto primitive = translating_errors(
+      [&] { return dnnl::matmul::primitive_desc(engine(), left, right, offset, describe(product), attributes()); });
   work.reads.push_back({DNNL_ARG_WEIGHTS, pack(program, rhs, describe(rhs), primitive.weights_desc())});
   launch(program, primitive, std::move(work));
-  return program.convert(product, a.dtype);
+  return program.convert(result, a.dtype);
 }
 
 }  // namespace symgraph::host

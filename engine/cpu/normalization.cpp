@@ -36,7 +36,7 @@ std::optional<Normalized> CpuBackend::normalize(Program& program, const Normaliz
   const Shape statistics{data.shape[0]};
   Normalized result{program.allocate(DType::float32, data.shape), program.allocate(DType::float32, statistics),
                     program.allocate(DType::float32, statistics)};
-  launch(program, forward(spec, describe_rows(data)),
+  launch(program, translating_errors([&] { return forward(spec, describe_rows(data)); }),
          {"layer normalization",
           {{DNNL_ARG_SRC, as_float32(program, data)},
            {DNNL_ARG_SCALE, as_float32(program, scale)},
@@ -56,7 +56,7 @@ std::optional<NormalizationGradients> CpuBackend::normalize_gradient(Program& pr
                                       program.allocate(DType::float32, scale.shape),
                                       program.allocate(DType::float32, scale.shape)};
   launch(
-      program, backward(spec, describe_rows(data)),
+      program, translating_errors([&] { return backward(spec, describe_rows(data)); }),
       {"layer normalization gradient",
        {{DNNL_ARG_DIFF_DST, as_float32(program, gradient)},
         {DNNL_ARG_SRC, as_float32(program, data)},

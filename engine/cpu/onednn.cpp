@@ -15,7 +15,7 @@ std::string layout_of(const Descriptor& d) {
 }
 
 dnnl::reorder::primitive_desc reorder(const Descriptor& from, const Descriptor& to) {
-  return {engine(), from, engine(), to, attributes()};
+  return translating_errors([&] { return dnnl::reorder::primitive_desc(engine(), from, engine(), to, attributes()); });
 }
 
 }  // namespace
@@ -34,7 +34,7 @@ bool may_use(dnnl::cpu_isa isa) {
 void CpuStream::submit(const std::function<void()>& launches) {
   const ThreadScope scope(threads_);
   const StepScope step;
-  launches();
+  translating_errors(launches);
 }
 
 Descriptor describe(const View& view) {

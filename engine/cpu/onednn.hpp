@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "symgraph/engine/cpu/threads.hpp"
+#include "symgraph/engine/error.hpp"
 #include "symgraph/engine/program.hpp"
 
 namespace symgraph::host {
@@ -15,6 +16,16 @@ const dnnl::engine& engine();
 
 /// Whether the processor has an instruction set, and ONEDNN_MAX_CPU_ISA leaves it in use.
 bool may_use(dnnl::cpu_isa isa);
+
+/// Returns `work()`, and makes oneDNN's exceptions ours.
+template <class Work>
+auto translating_errors(const Work& work) {
+  try {
+    return work();
+  } catch (const dnnl::error& error) {
+    throw Error(std::string("oneDNN failed: ") + error.what());
+  }
+}
 
 class CpuStream final : public Stream {
  public:

@@ -4,23 +4,23 @@
 #include "symgraph/engine/cpu/own_kernel.hpp"
 #include "symgraph/engine/cpu/sweep.hpp"
 #include "symgraph/engine/fail.hpp"
+#include "symgraph/engine/gpu/plans.hpp"
 
 namespace symgraph::host {
 namespace {
 
 using Forward = dnnl::pooling_forward::primitive_desc;
 
-dnnl::algorithm algorithm_of(PoolingSpec::Kind kind) {
-  if (kind == PoolingSpec::Kind::max) return dnnl::algorithm::pooling_max;
-  return kind == PoolingSpec::Kind::average_with_padding ? dnnl::algorithm::pooling_avg_include_padding
-                                                         : dnnl::algorithm::pooling_avg_exclude_padding;
+dnnl::algorithm algorithm_of(const PoolingSpec& spec) {
+  return spec.kind == PoolingSpec::Kind::average_with_padding ? dnnl::algorithm::pooling_avg_include_padding
+                                                              : dnnl::algorithm::pooling_avg_exclude_padding;
 }
 
-Forward forward(const PoolingSpec& spec, const Shape& data, bool for_gradient) {
+Forward average(const PoolingSpec& spec, const Shape& data, dnnl::prop_kind kind) {
   const Window& window = spec.window;
   return {engine(),
-          for_gradient ? dnnl::prop_kind::forward_training : dnnl::prop_kind::forward_inference,
-          algorithm_of(spec.kind),
+          kind,
+          algorithm_of(spec),
           describe_channels_last(data),
           describe_channels_last(spec.output),
           window.stride,
@@ -32,28 +32,12 @@ Forward forward(const PoolingSpec& spec, const Shape& data, bool for_gradient) {
           true};
 }
 
-std::string key_of(const PoolingSpec& spec, size_t workspace) {
-  const Window& window = spec.window;
-  return fmt::format("pool {} {} {} {} {} {}", static_cast<int>(spec.kind), window.kernel, window.stride,
-                     window.pad_begin, window.pad_end, workspace);
+std::string key_of(const Window& window, bool records) {
+  return fmt::format("maxima {} {} {} {} {}", window.kernel, window.stride, window.pad_begin, window.pad_end, records);
 }
 
-/// The output, then where each maximum lay if the primitive records that. The gradient finds the forward pass here.
-std::vector<View> run_forward(Program& program, const PoolingSpec& spec, const Forward& primitive, const View& data) {
-  return program.remember(key_of(spec, primitive.workspace_desc().get_size()), data, [&] {
-    std::vector views{allocate_channels_last(program, spec.output)};
-    Launch work{"pooling", {{DNNL_ARG_SRC, as_channels_last(program, data)}}, {{DNNL_ARG_DST, views[0]}}};
-    if (const size_t bytes = primitive.workspace_desc().get_size(); bytes > 0) {
-      work.writes.push_back({DNNL_ARG_WORKSPACE, views.emplace_back(program.allocate_bytes(bytes))});
-    }
-    launch(program, primitive, std::move(work));
-    return views;
-  });
-}
-
-bool own_maxima_pay(const PoolingSpec& spec, const Shape& data) {
-  return spec.kind == PoolingSpec::Kind::max && Sweep::fits(spec.window, data, spec.output) &&
-         spec.output[1] >= stretch_kernels().lanes;
+bool has_vector_kernel(const PoolingSpec& spec, const Shape& data) {
+  return Sweep::fits(spec.window, data, spec.output) && spec.output[1] >= stretch_kernels().lanes;
 }
 
 /// A kernel that does `work(call, stretch)` all over a sweep.
@@ -66,9 +50,9 @@ auto over(Sweep swept, Work work) {
   };
 }
 
-/// The same as `run_forward`.
+/// The output, then where each maximum lay if it `records` that. The gradient finds the forward pass here.
 std::vector<View> own_maxima(Program& program, const PoolingSpec& spec, const View& data, bool records, int threads) {
-  return program.remember(key_of(spec, records ? 1 : 0), data, [&] {
+  return program.remember(key_of(spec.window, records), data, [&] {
     std::vector views{allocate_channels_last(program, spec.output)};
     std::vector writes{by_sample(views[0])};
     if (records) writes.push_back(by_sample(views.emplace_back(allocate_channels_last(program, spec.output))));
@@ -100,39 +84,43 @@ View own_maxima_gradient(Program& program, const PoolingSpec& spec, const View& 
 
 }  // namespace
 
+// Maxima are never oneDNN's, which skips a NaN and turns a window of -inf into the lowest finite number.
+
 std::optional<View> CpuBackend::pool(Program& program, const PoolingSpec& spec, const View& data) const {
   if (data.dtype == DType::float64 || !is_within_limits(spec, data.shape)) return std::nullopt;
-  if (own_kernels_ && own_maxima_pay(spec, data.shape)) {
+  if (spec.kind == PoolingSpec::Kind::max) {
+    if (!own_kernels_ || !has_vector_kernel(spec, data.shape)) return grid::max_pool(program, spec, data);
     return program.convert(own_maxima(program, spec, data, program.options().training, threads_)[0], data.dtype);
   }
   const ThreadScope scope(threads_);
-  const Forward primitive = forward(spec, data.shape, program.options().training);
+  const Forward primitive = average(spec, data.shape, dnnl::prop_kind::forward_inference);
   if (!primitive) return std::nullopt;
-  return program.convert(run_forward(program, spec, primitive, data)[0], data.dtype);
+  const View result = allocate_channels_last(program, spec.output);
+  launch(program, primitive, {"pooling", {{DNNL_ARG_SRC, as_channels_last(program, data)}}, {{DNNL_ARG_DST, result}}});
+  return program.convert(result, data.dtype);
 }
 
 std::optional<View> CpuBackend::pool_gradient(Program& program, const PoolingSpec& spec, const View& gradient,
                                               const View& data) const {
   if (data.dtype == DType::float64 || !is_within_limits(spec, data.shape)) return std::nullopt;
-  if (own_kernels_ && own_maxima_pay(spec, data.shape)) {
+  if (spec.kind == PoolingSpec::Kind::max) {
+    if (!own_kernels_ || !has_vector_kernel(spec, data.shape))
+      return grid::pool_gradient(program, spec, gradient, data);
     return program.convert(own_maxima_gradient(program, spec, gradient, data, threads_), data.dtype);
   }
   const ThreadScope scope(threads_);
   const Window& window = spec.window;
-  const Forward hint = forward(spec, data.shape, true);
+  const Forward hint = average(spec, data.shape, dnnl::prop_kind::forward_training);
   if (!hint) return std::nullopt;
-  const dnnl::pooling_backward::primitive_desc primitive(
-      engine(), algorithm_of(spec.kind), hint.src_desc(), hint.dst_desc(), window.stride, window.kernel,
-      Shape(window.kernel.size(), 0), window.pad_begin, window.pad_end, hint, attributes(), true);
+  const dnnl::pooling_backward::primitive_desc primitive(engine(), algorithm_of(spec), hint.src_desc(), hint.dst_desc(),
+                                                         window.stride, window.kernel, Shape(window.kernel.size(), 0),
+                                                         window.pad_begin, window.pad_end, hint, attributes(), true);
   if (!primitive) return std::nullopt;
 
   const View result = allocate_channels_last(program, data.shape);
-  Launch work{
-      "pooling gradient", {{DNNL_ARG_DIFF_DST, as_channels_last(program, gradient)}}, {{DNNL_ARG_DIFF_SRC, result}}};
-  if (spec.kind == PoolingSpec::Kind::max) {
-    work.reads.push_back({DNNL_ARG_WORKSPACE, run_forward(program, spec, hint, data)[1]});
-  }
-  launch(program, primitive, std::move(work));
+  launch(
+      program, primitive,
+      {"pooling gradient", {{DNNL_ARG_DIFF_DST, as_channels_last(program, gradient)}}, {{DNNL_ARG_DIFF_SRC, result}}});
   return program.convert(result, data.dtype);
 }
 

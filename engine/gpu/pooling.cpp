@@ -57,6 +57,18 @@ symgraph_kernel::PoolGeometry geometry_of(const PoolingSpec& spec, const Shape& 
 
 }  // namespace
 
+std::optional<View> max_pool(Program& program, const PoolingSpec& spec, const View& data) {
+  const int lanes = data.shape[1] % 4 == 0 ? 4 : 1;
+  if (data.dtype == DType::float64 || !fits_32_bits(spec, data.shape, lanes)) return std::nullopt;
+  const AxisOrder order = channels_last(data.rank());
+  View result = program.allocate(data.dtype, spec.output, order);
+  program.for_each(FunctorCall(SYMGRAPH_POOLING_FUNCTOR(max_pool, data.dtype, lanes), result.elements() / lanes,
+                               geometry_of(spec, data.shape, lanes))
+                       .costing(spec.window.kernel.elements()),
+                   {aligned(program, data, order)}, {result});
+  return result;
+}
+
 std::optional<View> pool_gradient(Program& program, const PoolingSpec& spec, const View& gradient, const View& data) {
   const int lanes = data.shape[1] % 4 == 0 ? 4 : 1;
   if (data.dtype == DType::float64 || !fits_32_bits(spec, data.shape, lanes)) return std::nullopt;

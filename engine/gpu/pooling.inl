@@ -1,4 +1,4 @@
-// The gradient of pooling on channels-last data. It gathers, so it needs no atomics. A thread takes `lanes` channels of
+// Pooling on channels-last data. The gradients gather, so they need no atomics. A thread takes `lanes` channels of
 // one place, and counts in 32 bits, since a GPU divides 64-bit numbers slowly.
 
 /// Always three spatial axes; the leading ones have an extent of 1 when fewer are used.
@@ -78,13 +78,12 @@ inline Block windows_holding(const PoolGeometry& g, const int32_t* at) {
   return block;
 }
 
-/// For one window, the position in the plane of its first NaN or, if it has none, of its first maximum.
+/// A window's first NaN or, if it has none, its first maximum. `winner` gets its position in the plane.
 template <class T, int lanes>
-inline void find_maximum(int64_t index, const PoolGeometry& g, const Vector<T, lanes>* data,
-                         Vector<int32_t, lanes>* winners) {
+inline Vector<float, lanes> maximum_of(int64_t index, const PoolGeometry& g, const Vector<T, lanes>* data,
+                                       Vector<int32_t, lanes>& winner) {
   const Place window = place_of(index, g.output, g.vectors);
   Vector<float, lanes> best{};
-  Vector<int32_t, lanes> winner{};
   bool is_first = true;
   visit_block(window_at(g, window.at), window, g.input, g.vectors, [&](const int32_t*, int32_t position, int32_t i) {
     const Vector<T, lanes> values = data[i];
@@ -96,6 +95,14 @@ inline void find_maximum(int64_t index, const PoolGeometry& g, const Vector<T, l
     }
     is_first = false;
   });
+  return best;
+}
+
+template <class T, int lanes>
+inline void find_maximum(int64_t index, const PoolGeometry& g, const Vector<T, lanes>* data,
+                         Vector<int32_t, lanes>* winners) {
+  Vector<int32_t, lanes> winner{};
+  maximum_of(index, g, data, winner);
   winners[index] = winner;
 }
 
@@ -104,6 +111,12 @@ inline Vector<T, lanes> narrowed(const Vector<float, lanes>& totals) {
   Vector<T, lanes> result;
   for (int lane = 0; lane < lanes; ++lane) result.lane[lane] = convert<T>(totals.lane[lane]);
   return result;
+}
+
+template <class T, int lanes>
+inline void max_pool(int64_t index, const PoolGeometry& g, const Vector<T, lanes>* data, Vector<T, lanes>* result) {
+  Vector<int32_t, lanes> winner{};
+  result[index] = narrowed<T>(maximum_of(index, g, data, winner));
 }
 
 template <class T, int lanes>

@@ -49,8 +49,9 @@ struct TakeOp : Take {
 };
 
 struct EmbeddingOp : Embedding {
-  static constexpr std::string_view name = "Embedding",
-                                    doc = "A learned vector for each index, which is clipped to the table.";
+  static constexpr std::string_view
+      name = "Embedding",
+      doc = "A learned vector for each index. Prefer the mode `raise`, though MXNet lacks it.";
   DType dtype = DType::float32;
   bool sparse_grad = false;
 
@@ -59,6 +60,7 @@ struct EmbeddingOp : Embedding {
     f("output_dim", output_dim, "The width of a row.").required().at_least(1);
     f("dtype", dtype, "The weight's dtype, if nothing else settles it.");
     f("sparse_grad", sparse_grad, "Has no effect: the gradient is dense.");
+    mode_field(f, mode);
   }
   void relate(const Rule& r) const {
     const Type t = r.type(numeric);
@@ -70,8 +72,7 @@ struct EmbeddingOp : Embedding {
     r.prefer(t, r.type(dtype));
   }
   Symbol expand(const Expansion& e) const {
-    return take_entries(e.input("weight"), valid_indices(e.input("data"), input_dim, IndexMode::clip), 0,
-                        e.output_type().shape);
+    return take_entries(e.input("weight"), valid_indices(e.input("data"), input_dim, mode), 0, e.output_type().shape);
   }
 };
 

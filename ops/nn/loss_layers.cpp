@@ -8,6 +8,7 @@
 #include "symgraph/ops/core/core.hpp"
 #include "symgraph/ops/core/relations.hpp"
 #include "symgraph/ops/loss_layers.hpp"
+#include "symgraph/ops/math.hpp"
 #include "symgraph/ops/nn.hpp"
 
 namespace symgraph {
@@ -23,7 +24,8 @@ struct SoftmaxOutputOp : SoftmaxOutput {
       name = "SoftmaxOutput",
       doc =
           "Outputs probabilities. Its gradient is that of their summed cross-entropy with the labels, which are class "
-          "numbers or, if shaped like the data, distributions.";
+          "numbers or, if shaped like the data, distributions. A number that is neither a class nor ignore_label is an "
+          "error.";
 
   void fields(Fields& f) {
     f("grad_scale", grad_scale, "Multiplies the gradient.");
@@ -96,8 +98,10 @@ struct SoftmaxOutputOp : SoftmaxOutput {
     require(given.shape().elements() == labels.elements(),
             "the label has the shape {}, but the data has {} samples of {} classes", given.shape(), labels.elements(),
             classes);
-    const Symbol label = reshape_to(as(DType::int64, given), labels);
-    const Symbol counts = as(p.dtype(), not_equal(label, std::trunc(ignore_label)));
+    const Symbol number = trunc(reshape_to(as(DType::float64, stop_gradient(given)), labels));
+    const Symbol counts = as(p.dtype(), not_equal(number, std::trunc(ignore_label)));
+    const Symbol label = core::select(counts, core::checked_index(core::masked(counts, number), classes, "a label"),
+                                      as(DType::int64, number));
 
     Symbol target = as(p.dtype(), equal(label, core::positions({classes, 1})));
     if (smooth_alpha != 0 && !multi_output) {

@@ -105,7 +105,9 @@ struct PoolingOp : Pooling {
     if (pool_type == PoolType::sum) return core::window_sums(wide, window);
     if (pool_type == PoolType::lp) {
       const auto p = static_cast<double>(p_value.value_or(1));
-      return power(core::window_sums(power(abs(wide), p), window), 1 / p);
+      const Symbol sums = core::window_sums(power(abs(wide), p), window);
+      // The root's slope at 0 is infinite.
+      return core::masked(sums, power(sums + equal(sums, 0), 1 / p));
     }
     Shape counted = data.shape();
     Window overhang = window;

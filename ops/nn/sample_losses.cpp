@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 #include "symgraph/ops/builtin.hpp"
@@ -84,7 +85,8 @@ struct SoftmaxCrossEntropy {
   static void relate(const Rule& r) { relate_class_loss(r, r.join({r.dim("batch")})); }
   static Symbol expand(const Expansion& e) {
     const Symbol logs = at_labels(log_probabilities(e), e.input("label"));
-    const Symbol floored = logs + stop_gradient(relu(std::log(1e-8) - logs));
+    const Symbol finite = maximum(logs, std::numeric_limits<float>::lowest());
+    const Symbol floored = stop_gradient(maximum(logs, std::log(1e-8))) + (finite - stop_gradient(finite));
     return as(e.output_type().dtype, reshape_to(-sum_over(floored, {0}), {1}));
   }
 };

@@ -28,6 +28,11 @@ void piece_total(int64_t index, const Lines& lines, const T* data, T* totals) {
 /// `carried` has the running sums of the pieces' totals. It is not read if lines are in one piece.
 template <class T>
 void running_sums(int64_t index, const Lines& lines, const T* data, const T* carried, T* sums) {
-  T total = index / lines.stride % lines.pieces > 0 ? carried[index - lines.stride] : 0;
-  visit_piece(index, lines, [&](int64_t at) { sums[at] = total = op_add(total, data[at]); });
+  const T before = index / lines.stride % lines.pieces > 0 ? carried[index - lines.stride] : 0;
+  // Added to `before` one by one, small terms would be rounded away.
+  T total = 0;
+  visit_piece(index, lines, [&](int64_t at) {
+    total = op_add(total, data[at]);
+    sums[at] = op_add(before, total);
+  });
 }

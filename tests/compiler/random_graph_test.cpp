@@ -12,6 +12,7 @@
 #include <set>
 
 #include "tests/compiler/builder.hpp"
+#include "tests/seeds.hpp"
 #include "tests/support/check.hpp"
 
 namespace testing {
@@ -261,15 +262,8 @@ class Comparison {
   Results exact_;
 };
 
-std::pair<uint64_t, uint64_t> chosen_seeds() {
-  const char* range = std::getenv("SYMGRAPH_SEEDS");
-  if (range == nullptr) return {0, seeds_for_all_samples() - 1};
-  const std::string text = range;
-  return {std::stoull(text), std::stoull(text.substr(text.find('-') + 1))};
-}
-
 TEST_CASE("random graphs agree across passes, dtypes, finite differences and saving", "[compiler]") {
-  const auto [first, last] = chosen_seeds();
+  const auto [first, last] = chosen_seeds(0, seeds_for_all_samples() - 1);
   Counts counts;
   std::set<std::string, std::less<>> drawn;
   for (uint64_t seed = first; seed <= last; ++seed) {

@@ -129,6 +129,32 @@ class Checker {
     }
   }
 
+  /// Each kernel must put NaN and infinity where the plain float64 plan does, or refuse the data as that does.
+  void check_non_finite() const {
+    const auto first = std::ranges::find(sample_->inputs, DType::float64, &sg::Tensor::dtype);
+    if (first == sample_->inputs.end() || first->elements() == 0) return;
+    for (const double special : {std::nan(""), HUGE_VAL, -HUGE_VAL}) {
+      const auto pattern = [&](DType dtype, sg::Device device, sg::Passes passes) {
+        const sg::TensorMap inputs = inputs_as(dtype);
+        const sg::Tensor& input = inputs.at(input_name(first - sample_->inputs.begin()));
+        input.reshape({input.elements()}).slice(input.elements() / 2, input.elements() / 2 + 1).fill(special);
+        std::string kinds;
+        const std::string message = error_of([&] {
+          for (const sg::Tensor& output :
+               sg::bind(graph_, {.parameters = inputs, .device = device, .passes = passes}).forward({}, mode())) {
+            for (const double y : values(output))
+              kinds += std::isfinite(y) ? '.' : std::isnan(y) ? 'n' : y > 0 ? '+' : '-';
+          }
+        });
+        return message == "no error" ? kinds : "refused";
+      };
+      const std::string expected = pattern(DType::float64, sg::cpu(), sg::Passes::none());
+      INFO("with an input of " << special);
+      for (const sg::Passes passes : {sg::Passes(), sg::Passes::none()})
+        CHECK(pattern(DType::float32, device_, passes) == expected);
+    }
+  }
+
   /// Binds most of what the checks will run, and runs nothing.
   void load_kernels() const {
     for (const DType dtype : dtypes()) {
@@ -237,6 +263,7 @@ void check_sample(const Sample& sample, sg::Device device) {
   const Checker checker(sample, device);
   checker.check_values();
   checker.check_other_layout();
+  checker.check_non_finite();
   if (device == sg::cpu()) {
     checker.check_json();
     checker.check_hidden_extents();

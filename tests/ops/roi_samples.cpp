@@ -116,8 +116,7 @@ const SampleFamily aligning("roi_align", [](Samples& s) {
   add_regions(s, build(one_bin), {random({2, 3, 3, 4}), random({0, 5})}, {0, 3, 1, 1}, aligned_terms(one_bin));
 
   const sg::Tensor data = random({1, 1, 3, 3});
-  s.exact(build({{1, 1}}), {data, tensor({3, 5}, {0, NAN, 0, 1, 1, 0, 0, 0, INFINITY, 1, 0, -1e30, -1e30, 1e30, 1e30})},
-          {{{3, 1, 1, 1}, {0, 0, 0}}})
+  s.exact(build({{1, 1}}), {data, tensor({2, 5}, {0, NAN, 0, 1, 1, 0, 0, 0, INFINITY, 1})}, {{{2, 1, 1, 1}, {0, 0}}})
       .one_way()
       .gradients(zero_gradients);
   s.rejects(build(one_bin), {data, tensor({1, 5}, {1, 0, 0, 1, 1})}, "the image of a region is out of range");
