@@ -32,6 +32,7 @@ from symgraph import (
 from symgraph._context import Context, cpu, cpu_pinned, current_context, gpu
 from symgraph._core import MXNetError
 from symgraph._scopes import AttrScope, is_np_shape, np_shape, set_np_shape, use_np_shape
+from symgraph._tape import set_winograd
 
 __version__: str = _core.version
 
@@ -46,5 +47,5 @@ __all__ = [
     "AttrScope", "Context", "Device", "MXNetError", "attribute", "autograd", "base", "callback", "context", "contrib",
     "cpu", "cpu_pinned", "current_context", "current_device", "executor", "gluon", "gpu", "init", "initializer", "io",
     "is_np_shape", "lr_scheduler", "metric", "mod", "model", "module", "name", "nd", "ndarray", "np_shape", "operator",
-    "optimizer", "random", "set_np_shape", "sym", "symbol", "test_utils", "use_np_shape", "util",
+    "optimizer", "random", "set_np_shape", "set_winograd", "sym", "symbol", "test_utils", "use_np_shape", "util",
 ]  # fmt: skip

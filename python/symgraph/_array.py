@@ -13,6 +13,7 @@ from symgraph._base import (
     DTypeLike,
     Shape,
     ShapeLike,
+    as_float32,
     as_list,
     as_shape,
     core_dtype,
@@ -25,7 +26,7 @@ from symgraph._context import Context, current_context
 from symgraph._indexing import numpy_key, positions_of, run_of
 from symgraph._operators import Operator, registry, spell
 from symgraph._scopes import is_np_shape, require_known
-from symgraph._tape import History, Source, Value, modes
+from symgraph._tape import History, Marked, Operation, Origin, Picking, Value, modes
 
 _CPU = _core.cpu()
 # Outside `np_shape`, MXNet refuses an empty result of these.
@@ -39,7 +40,7 @@ def _in_place(forms: _operand.Binary) -> Callable[["NDArray", "NDArray | float"]
 class NDArray(_operand.Operand):
     """A dense array. Operators on it run at once."""
 
-    __slots__ = ("__weakref__", "_context", "_fresh_grad", "_grad", "_history", "_source", "_tensor")
+    __slots__ = ("__weakref__", "_context", "_fresh_grad", "_grad", "_history", "_marked", "_tensor")
     _broadcasts = True
     stype = "default"
     writable = True
@@ -50,7 +51,7 @@ class NDArray(_operand.Operand):
         self._context = context
         self._history = history
         self._grad: NDArray | None = None
-        self._source: Source | None = None
+        self._marked: Marked | None = None
         self._fresh_grad = False
 
     @classmethod
@@ -103,10 +104,11 @@ class NDArray(_operand.Operand):
             np.asarray(np.from_dlpack(self), dtype, copy=False) if copy is False else np.array(self._reading(), dtype)
         )
 
-    def __dlpack__(self, stream: int | None = None, **options: object) -> Any:
+    def __dlpack__(self, stream: int | None = None, copy: bool | None = None, **options: object) -> Any:
         """It waits for the GPU, so the memory is ready on any `stream`."""
+        tensor = self._tensor.clone() if copy else self._tensor
         self.wait_to_read()
-        return self._tensor.exposed().__dlpack__(**options)
+        return tensor.exposed().__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return (2, self._context.device_id) if self._context.device_type == "gpu" else (1, 0)
@@ -137,7 +139,7 @@ class NDArray(_operand.Operand):
     # Copies and views.
 
     def _is_recorded(self) -> bool:
-        return modes.recording and self._history is not None
+        return modes.recording and self._history is not None and self._history.handle.entry is not None
 
     def copy(self) -> "NDArray":
         return self._apply("_copy", self) if self._is_recorded() else NDArray(self._tensor.clone(), self._context)
@@ -148,7 +150,7 @@ class NDArray(_operand.Operand):
         if not isinstance(other, Context):
             raise TypeError(f"cannot copy an array to {type(other).__name__}")
         copy = self.copy()
-        return NDArray(copy._tensor.to(other._device), other, copy._history)
+        return NDArray(copy._tensor.to(other._device), other)._going_on_from(copy)
 
     def as_in_context(self, context: Context) -> "NDArray":
         return self if context == self._context else self.copyto(context)
@@ -222,7 +224,9 @@ class NDArray(_operand.Operand):
         if self._is_recorded():
             places = positions_of(self.shape, key)
             indices = array(places.reshape(places.shape or least), self._context, np.int64)
-            return self._apply("take", self.reshape(-1), indices)
+            entry = Picking(self._value(), indices._tensor)
+            tensor = entry.compute()
+            return NDArray(tensor, self._context, entry.history(0, tensor))
         if run := run_of(self.shape, key):
             return self._view(run[0], run[1] or least)
         picked = self._reading()[numpy_key(key)]
@@ -245,6 +249,8 @@ class NDArray(_operand.Operand):
         if isinstance(source, np.ndarray) and source.size == 1:
             source = source.reshape(())
         target[key] = source
+        if self._marked is None and self._history is not None and target[key].size == self.size:
+            self._history = None
         if on_host.dtype is not self._tensor.dtype or self._context.device_type == "gpu":
             self._tensor.copy_from(on_host)
 
@@ -260,8 +266,12 @@ class NDArray(_operand.Operand):
         """Overwrites the elements, and goes on with the result's record."""
         self._require_writable()
         self._tensor.copy_from(result._tensor)
-        if self._source is None:
-            self._history = result._history if modes.recording else None
+        return self._going_on_from(result) if self._marked is None else self
+
+    def _going_on_from(self, source: "NDArray") -> "NDArray":
+        """As a copy of `source`, it takes over its record."""
+        origin = source._value().origin if modes.recording else None
+        self._history = origin.entry.history(origin.output, self._tensor) if origin else None
         return self
 
     __iadd__ = _in_place(_operand.ADD)
@@ -276,12 +286,21 @@ class NDArray(_operand.Operand):
     def grad(self) -> "NDArray | None":
         return self._grad
 
+    def _origin(self) -> Origin | None:
+        history = self._history
+        return None if history is None or (entry := history.handle.entry) is None else Origin(entry, history.output)
+
     def _value(self) -> Value:
-        return Value(self._tensor, self._history) if self._history is not None else _tape.constant(self._tensor)
+        """As the input of a recorded call."""
+        origin, tensor = self._origin(), self._tensor
+        is_computed = origin is not None and self._marked is None and not tensor.borrowed and not tensor.sliced
+        if is_computed and self._history is not None and tensor.version != self._history.version:
+            raise _core.MXNetError("this array was recorded and then written in part; go on with its detach()")
+        return Value(tensor, origin)
 
     def _mark(self, gradient: "NDArray", request: str) -> None:
-        def deliver(found: Value) -> None:
-            new = NDArray(found.tensor, gradient._context)
+        def deliver(found: _core.Tensor) -> None:
+            new = NDArray(found, gradient._context)
             gradient._tensor.copy_from((gradient + new if adds else new)._tensor)
             if (variable := marked()) is not None:
                 variable._fresh_grad = True
@@ -289,11 +308,11 @@ class NDArray(_operand.Operand):
         marked = weakref.ref(self)
         adds = gradient_request(request) is _core.GradientRequest.add
         if request == "null":
-            self._grad = self._source = self._history = None
+            self._grad = self._marked = self._history = None
             return
         self._grad = gradient
-        self._source = Source(_core.concrete(self._tensor), self._tensor, deliver)
-        self._history = History(self._source.symbol, frozenset([self._source]))
+        self._marked = Marked(self._tensor, deliver)
+        self._history = self._marked.history(0, self._tensor)
 
     def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
         """Makes `backward` put this array's gradient in `grad`."""
@@ -314,8 +333,15 @@ def array(source_array: object, ctx: Context | None = None, dtype: DTypeLike = N
     """A copy of anything that NumPy can read. As in MXNet it is float32 by default, unless the source is an NDArray."""
     context = ctx or current_context()
     wanted = source_array._tensor.dtype if dtype is None and isinstance(source_array, NDArray) else core_dtype(dtype)
+    if dtype is None and wanted is _core.DType.float32:
+        source_array = as_float32(source_array)
     values = np.asarray(source_array, np.float32 if wanted is _core.DType.bfloat16 else wanted.name, order="C")
     return NDArray(_core.Tensor.copy_of(values).to(wanted).to(context._device), context)
+
+
+def _kept(tensor: _core.Tensor) -> _core.Tensor:
+    """What a record reads. Writes to a part of an array, or by another library, cannot be told, so those are copied."""
+    return tensor.clone() if tensor.sliced or tensor.borrowed else tensor
 
 
 def apply(op: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> NDArray | list[NDArray]:
@@ -329,20 +355,20 @@ def apply(op: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> NDArray 
             attributes = {"shape": spell(out.shape), "dtype": out._tensor.dtype.name} | attributes
     context = inputs[0]._context if inputs else context or current_context()
 
-    recording, training = modes.recording, modes.training
-    histories = [each._value().history for each in inputs] if recording else []
-    symbols = [each.symbol for each in histories] if recording else [_core.concrete(each._tensor) for each in inputs]
-    if recording and not training:
-        attributes = op.for_prediction(attributes)
-    node = _core.apply_operator(op.name, symbols, attributes, op.name)
-    tensors = _core.compute(node, training, seeds.take() if op.is_random else None)
+    recording = modes.recording
+    origins = [each._value().origin for each in inputs] if recording else []
+    read = [_kept(each._tensor) if recording else each._tensor for each in inputs]
+    leaves = [_core.concrete(tensor) for tensor in read]
+    node = _core.apply_operator(op.name, leaves, attributes, op.name)
+    tensors = _core.compute(node, modes.training, seeds.take() if op.is_random else None)
     if op.info.name in _NEVER_EMPTY:
         require_known(tensors[0].shape or (1,))
     results = [NDArray(tensor if inputs else tensor.to(context._device), context) for tensor in tensors]
     if recording:
-        sources = _tape.sources_of(histories)
-        for result, symbol in zip(results, node.outputs(), strict=True):
-            result._history = History(symbol, sources)
+        form = op, *attributes.items(), *[(tensor.dtype, tensor.shape) for tensor in read]
+        entry = Operation(node, leaves, origins, form, read)
+        for index, result in enumerate(results):
+            result._history = entry.history(index, result._tensor)
 
     if out is None:
         return results[0] if len(results) == 1 else results

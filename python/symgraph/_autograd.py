@@ -5,9 +5,9 @@ from contextlib import AbstractContextManager, contextmanager
 
 from symgraph import _core, _tape
 from symgraph._array import NDArray
-from symgraph._base import as_list
+from symgraph._base import as_list, is_floating
 from symgraph._symbol import Symbol
-from symgraph._tape import Call, History, Source, Value, modes
+from symgraph._tape import Marked, Opaque, Origin, Value, modes
 
 Arrays = NDArray | Sequence[NDArray]
 HeadGradients = NDArray | Sequence[NDArray | None] | None
@@ -70,33 +70,56 @@ def mark_variables(variables: Arrays, gradients: Arrays, grad_reqs: str | Sequen
         variable._mark(gradient, request)
 
 
-def _gradients(heads: list[NDArray], head_grads: HeadGradients, retain_graph: bool) -> dict[Source, Value]:
-    if any(head._history is None for head in heads):
+def _origin_of_head(head: NDArray) -> Origin:
+    if (origin := head._origin()) is None:
         raise _core.MXNetError(
             "this array has no record: compute it within autograd.record(), and pass retain_graph=True to use it twice"
         )
-    if not _tape.sources_of([head._value().history for head in heads]):
+    return origin
+
+
+def _head_gradient(head: NDArray, given: NDArray | None) -> Value:
+    if given is None:
+        return Value(_tape.filled_like(head._tensor, 1))
+    if (given.shape, given.dtype) != (head.shape, head.dtype):
+        wanted, found = (f"{each._tensor.dtype.name}{list(each.shape)}" for each in (head, given))
+        raise _core.MXNetError(f"the head gradient of an array of {wanted} cannot be {found}")
+    return given._value()
+
+
+def _gradients(
+    heads: list[NDArray], head_grads: HeadGradients, retain_graph: bool, create_graph: bool
+) -> dict[Marked, Value]:
+    origins = [_origin_of_head(head) for head in heads]
+    if not any(origin.entry.needs_gradient for origin in origins):
         raise _core.MXNetError("this array depends on none that needs a gradient: call attach_grad() before recording")
     weights: list[NDArray | None] = [None] * len(heads) if head_grads is None else as_list(head_grads)
-    pairs = [
-        (head._value(), _tape.constant(_tape.filled_like(head._tensor, 1)) if weight is None else weight._value())
-        for head, weight in zip(heads, weights, strict=True)
+    seeds = [
+        (origin, _head_gradient(head, weight))
+        for origin, head, weight in zip(origins, heads, weights, strict=True)
+        if is_floating(head._tensor.dtype)
     ]
-    found = _tape.gradients(pairs)
-    for head in heads:
-        if not retain_graph and head._source is None:
-            head._history = None
+    entries = _tape.entries_behind(origins)
+    found = _tape.gradients(entries, seeds, create_graph)
+    if not retain_graph:
+        for entry in entries:
+            entry.end()
     return found
 
 
 def backward(
     heads: Arrays, head_grads: HeadGradients = None, retain_graph: bool = False, train_mode: bool = True
 ) -> None:
-    """Writes or adds the gradients of the marked arrays. Each operator keeps the mode in which it was recorded."""
+    """Writes or adds the gradients of the marked arrays. Each operator keeps the mode in which it was recorded.
+
+    Unless the graph is retained this ends the record, whose arrays are constants from then on.
+    """
     with pause(train_mode):
-        for source, gradient in _gradients(as_list(heads), head_grads, retain_graph).items():
-            if source.deliver is not None:
-                source.deliver(gradient)
+        found = _gradients(as_list(heads), head_grads, retain_graph, create_graph=False)
+        # A gradient may be a head gradient's own tensor, and that may be an array which is about to be written.
+        copies = head_grads is not None
+        for marked, gradient in [(each, v.tensor.clone() if copies else v.tensor) for each, v in found.items()]:
+            marked.deliver(gradient)
 
 
 def grad(
@@ -109,22 +132,29 @@ def grad(
 ) -> list[NDArray]:
     """The gradients of marked arrays, in a list even for one. With `create_graph` they can be differentiated again."""
     wanted: list[NDArray] = as_list(variables)
-    if any(variable._source is None for variable in wanted):
+    if any(variable._marked is None for variable in wanted):
         raise _core.MXNetError("a gradient can be taken only for an array on which attach_grad() was called")
     with pause(train_mode):
-        found = _gradients(as_list(heads), head_grads, create_graph if retain_graph is None else retain_graph)
+        retains = create_graph if retain_graph is None else retain_graph
+        found = _gradients(as_list(heads), head_grads, retains, create_graph)
     results: list[NDArray] = []
     for variable in wanted:
-        if variable._source not in found:
+        if variable._marked not in found:
             raise _core.MXNetError(f"the heads do not depend on variable {len(results)}")
-        tensor, history = found[variable._source]
-        results.append(NDArray(tensor, variable.context, history if create_graph else None))
+        tensor, origin = found[variable._marked]
+        result = NDArray(tensor.clone(), variable.context)
+        if create_graph:
+            # One that is constant still counts as recorded, and its own gradient is zero.
+            origin = origin or Origin(_tape.Constant(variable._marked, result._tensor), 0)
+            result._history = origin.entry.history(origin.output, result._tensor)
+        results.append(result)
     return results
 
 
 def get_symbol(x: NDArray) -> Symbol:
     """The record of an array."""
-    return Symbol(x._value().history.symbol)
+    origin = x._origin()
+    return Symbol(_tape.symbol_of(origin) if origin else _core.concrete(x._tensor))
 
 
 class Function:
@@ -152,17 +182,24 @@ class Function:
             return returned
 
         context = inputs[0].context
+        types = [(each.shape, each._tensor.dtype) for each in inputs]
+        # Copies, which the caller cannot write, and which do not refer to the record that refers to them.
+        self.saved_tensors = tuple(
+            each.detach().copy() if isinstance(each, NDArray) else each for each in self.saved_tensors
+        )
 
-        def backward_tensors(arrived: list[_core.Tensor]) -> list[_core.Tensor]:
-            found: list[NDArray] = as_list(self.backward(*(NDArray(tensor, context) for tensor in arrived)))
-            if len(found) != len(inputs):
-                raise ValueError(f"backward must return {len(inputs)} gradients, not {len(found)}")
-            return [gradient._tensor for gradient in found]
+        def gradients(arrived: list[_core.Tensor]) -> list[_core.Tensor]:
+            found: list[NDArray] = as_list(self.backward(*(NDArray(each.clone(), context) for each in arrived)))
+            if len(found) != len(types):
+                raise ValueError(f"backward must return {len(types)} gradients, not {len(found)}")
+            for index, (gradient, (shape, _)) in enumerate(zip(found, types, strict=True)):
+                if gradient.shape != shape:
+                    raise _core.MXNetError(f"the gradient of input {index} must be {shape}, not {gradient.shape}")
+            return [gradient._tensor.to(dtype).clone() for gradient, (_, dtype) in zip(found, types, strict=True)]
 
         outputs: list[NDArray] = as_list(returned)
-        call = Call([each._value() for each in inputs], backward_tensors, [output._tensor for output in outputs])
-        results = []
-        for index, output in enumerate(outputs):
-            source = Source(_core.concrete(output._tensor), output._tensor, call=call, index=index)
-            results.append(NDArray(output._tensor, output.context, History(source.symbol, frozenset([source]))))
+        entry = Opaque([each._value().origin for each in inputs], [each._tensor for each in outputs], gradients)
+        results = [
+            NDArray(each._tensor, each.context, entry.history(i, each._tensor)) for i, each in enumerate(outputs)
+        ]
         return results[0] if isinstance(returned, NDArray) else tuple(results)

@@ -2,8 +2,9 @@
 
 import itertools
 import operator
+import os
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, SupportsIndex, TypeAlias, TypeVar
 
 import numpy as np
@@ -49,6 +50,25 @@ def is_floating(dtype: _core.DType) -> bool:
     return "float" in dtype.name
 
 
+def require_exact(values: Array, dtype: DTypeLike) -> None:
+    """Refuses integers that converting to a NumPy dtype would change."""
+    if values.dtype.kind not in "iu" or values.dtype == dtype:
+        return
+    with np.errstate(over="ignore", invalid="ignore"):
+        changed = values[values.astype(dtype).astype(values.dtype) != values]
+    if changed.size:
+        raise _core.MXNetError(
+            f"{changed[0]} is not a value of {np.dtype(dtype)}; ask for an integer dtype, or round it"
+        )
+
+
+def as_float32(source: object) -> Array:
+    """MXNet's default conversion, but for integers that it would round."""
+    values = np.asarray(source)
+    require_exact(values, np.float32)
+    return values.astype(np.float32, copy=False)
+
+
 def as_shape(shape: ShapeLike) -> Shape:
     return tuple(map(operator.index, shape)) if isinstance(shape, Iterable) else (operator.index(shape),)
 
@@ -70,6 +90,18 @@ def gradient_request(name: str) -> _core.GradientRequest:
     return _core.GradientRequest[name]
 
 
+def bind_inputs(
+    graph: _core.Symbol,
+    inputs: Mapping[str, _core.Tensor],
+    parameters: Mapping[str, _core.Tensor],
+    requests: Mapping[str, _core.GradientRequest],
+    device: _core.Device,
+) -> _core.Executor:
+    shapes = {name: tensor.shape for name, tensor in inputs.items()}
+    dtypes = {name: tensor.dtype for name, tensor in inputs.items()}
+    return _core.Executor(graph, shapes, dtypes, parameters, requests, device)
+
+
 class Seeds:
     """What `mx.random.seed` sets. Each initialiser, random operator and random graph takes the next seed."""
 
@@ -80,13 +112,22 @@ class Seeds:
 
     def restart(self, seed: int) -> None:
         self._upcoming = itertools.count((seed & 0xFFFFFFFF) << 32)
+        self._seed, self._forks = seed, 0
         self.era += 1
+
+    def count_fork(self) -> None:
+        self._forks += 1
+
+    def branch(self) -> None:
+        """Gives a forked child numbers of its own, which follow from the parent's seed."""
+        self.restart(hash((self._seed, self._forks)))
 
     def take(self) -> int:
         return next(self._upcoming) & 0xFFFFFFFFFFFFFFFF
 
 
 seeds = Seeds()
+os.register_at_fork(before=seeds.count_fork, after_in_child=seeds.branch)
 
 
 def seed(seed_state: int, ctx: object = "all") -> None:

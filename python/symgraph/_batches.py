@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from symgraph._array import NDArray, array
-from symgraph._base import Array, DTypeLike, Shape, ShapeLike, as_list, as_shape
+from symgraph._base import Array, DTypeLike, Shape, ShapeLike, as_float32, as_list, as_shape
+from symgraph._core import MXNetError
 
 
 class _NameAndShape(NamedTuple):
@@ -88,18 +89,23 @@ class DataIter:
         pass
 
 
+def _converted(source: object) -> Array:
+    try:
+        return np.asarray(source) if isinstance(source, NDArray) else as_float32(source)
+    except MXNetError:
+        return np.asarray(source, np.int64)
+
+
 def _named(source: object, default_name: str) -> list[tuple[str, Array]]:
     if not isinstance(source, Mapping):
         listed = as_list(source)
         source = {default_name if len(listed) == 1 else f"_{i}_{default_name}": each for i, each in enumerate(listed)}
-    return [
-        (name, np.asarray(values, None if isinstance(values, NDArray) else np.float32))
-        for name, values in sorted(source.items())
-    ]
+    return [(name, _converted(values)) for name, values in sorted(source.items())]
 
 
 class NDArrayIter(DataIter):
-    """Batches along axis 0 of an array, a list of arrays or a dict of them. NumPy's arrays become float32.
+    """Batches along axis 0 of an array, a list of arrays or a dict of them. NumPy's arrays become float32,
+    unless that would round an integer.
 
     A short last batch is filled from the start (`pad`), dropped (`discard`), or kept for the next epoch (`roll_over`).
     Shuffling draws on `numpy.random`.
@@ -141,13 +147,20 @@ class NDArrayIter(DataIter):
         if self.last_batch_handle == "roll_over" and len(left) < self.batch_size:
             self._remaining = np.concatenate([left, self._order])
 
-    def next(self) -> DataBatch:
+    def iter_next(self) -> bool:
         rows = self._remaining[: self.batch_size]
         pad = self.batch_size - len(rows)
         if len(rows) == 0 or (pad and self.last_batch_handle != "pad"):
-            raise StopIteration
+            return False
         self._remaining = self._remaining[self.batch_size :]
-        if pad:
-            rows = np.concatenate([rows, np.resize(self._order, pad)])
-        data, label = ([array(each[rows], dtype=each.dtype) for _, each in part] for part in (self.data, self.label))
-        return DataBatch(data, label, pad)
+        self._rows, self._pad = np.concatenate([rows, np.resize(self._order, pad)]), pad
+        return True
+
+    def getdata(self) -> Sequence[NDArray]:
+        return [array(each[self._rows], dtype=each.dtype) for _, each in self.data]
+
+    def getlabel(self) -> Sequence[NDArray]:
+        return [array(each[self._rows], dtype=each.dtype) for _, each in self.label]
+
+    def getpad(self) -> int:
+        return self._pad

@@ -4,10 +4,23 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import TypeVar
 
+import numpy as np
+
 from symgraph import _core, _tape
 from symgraph._array import NDArray
-from symgraph._base import Shape, ShapeLike, as_list, as_shape, gradient_request, is_floating, seeds
-from symgraph._context import Context
+from symgraph._base import (
+    Array,
+    Shape,
+    ShapeLike,
+    as_list,
+    as_shape,
+    bind_inputs,
+    gradient_request,
+    is_floating,
+    require_exact,
+    seeds,
+)
+from symgraph._context import Context, cpu
 from symgraph._operators import is_random
 
 T = TypeVar("T")
@@ -76,6 +89,30 @@ class Runner:
             self.net.training_steps = steps
 
 
+class PredictionGradient:
+    """A prediction saves nothing, so its gradient is a graph of its own."""
+
+    def __init__(self, runner: Runner, graph: _core.Symbol, wanted: Sequence[str], device: _core.Device) -> None:
+        self._runner, self._graph, self._wanted, self._device = runner, graph, wanted, device
+        self._net: _core.Executor | None = None
+
+    def compute(self, inputs: Tensors, heads: Sequence[_core.Tensor]) -> dict[str, _core.Tensor]:
+        weights = {f"head gradient {i}": head for i, head in enumerate(heads)}
+        inputs = {**inputs, **weights}
+        if self._net is None:
+            variables = {value.name: value for value in self._graph.internals().outputs() if not value.op}
+            placeholders = [_core.apply_operator("null", [], {}, name) for name in weights]
+            graph = _core.grad(self._graph, [variables[name] for name in self._wanted], placeholders)
+            self._net = bind_inputs(graph, inputs, self._runner.net.parameters(), {}, self._device)
+        self._net.reseed(self._runner.prediction_seed)
+        return dict(zip(self._wanted, self._net.forward(inputs, False), strict=True))
+
+
+def store_gradient(target: NDArray, gradient: _core.Tensor, request: _core.GradientRequest) -> None:
+    new = NDArray(gradient, target.context)
+    target._tensor.copy_from((target + new if request is _core.GradientRequest.add else new)._tensor)
+
+
 class Executor:
     """Runs a graph on the arrays of `arg_dict` and `aux_dict`, and writes `outputs` and `grad_dict`."""
 
@@ -113,14 +150,14 @@ class Executor:
         weights = set(graph.list_parameters())
         self._inputs = _tensors({name: each for name, each in self.arg_dict.items() if name not in weights})
         self._parameters = _tensors({name: self.arg_dict[name] for name in weights} | self.aux_dict)
-        self._runner = Runner(self._bind(graph, self._inputs, self._requests), graph)
+        self._runner = Runner(bind_inputs(graph, self._inputs, self._parameters, self._requests, ctx._device), graph)
         for name, gradient in self._gradients.items():
             self._runner.net.write_gradient_to(name, gradient._tensor)
 
         variables = self._inputs | self._parameters
         shapes = {name: tensor.shape for name, tensor in variables.items()}
         found = _core.infer(graph, shapes, {name: tensor.dtype for name, tensor in variables.items()}).outputs
-        self.outputs = [_zeros(output, ctx) for output in found]
+        self.outputs = [zeros_for(output, ctx) for output in found]
         self._has_run_time_shapes = any(output.shape is None or min(output.shape, default=0) < 0 for output in found)
         if not self._has_run_time_shapes:
             for index, spare in enumerate(spare_outputs):
@@ -129,14 +166,10 @@ class Executor:
             for index, output in enumerate(self.outputs):
                 self._runner.net.write_output_to(index, output._tensor)
         self._has_trained = False
-        # The versions of the inputs that the saved values come from, until a backward pass uses those up.
-        self._saved_from: list[int] | None = None
-        self._prediction_gradient: _core.Executor | None = None
-
-    def _bind(self, graph: _core.Symbol, inputs: Tensors, requests: dict[str, _core.GradientRequest]) -> _core.Executor:
-        shapes = {name: tensor.shape for name, tensor in inputs.items()}
-        dtypes = {name: tensor.dtype for name, tensor in inputs.items()}
-        return _core.Executor(graph, shapes, dtypes, self._parameters, requests, self._context._device)
+        self._has_saved_values = False
+        # Of the arguments, at the last `forward`.
+        self._versions: list[int] | None = None
+        self._prediction_gradient = PredictionGradient(self._runner, graph, list(self._requests), ctx._device)
 
     @property
     def output_dict(self) -> dict[str, NDArray]:
@@ -150,6 +183,8 @@ class Executor:
             target = self.arg_dict[name]
             if getattr(value, "shape", None) != target.shape:
                 raise ValueError(f"{name} must be an array of shape {target.shape}")
+            if getattr(value, "dtype", None) != target.dtype:
+                require_exact(np.asarray(value), target._reading().dtype)
             target[...] = value
         if self._requests and not is_train:
             results = self._runner.predict_repeatably(self._inputs)
@@ -158,8 +193,9 @@ class Executor:
         if self._has_run_time_shapes:
             for output, tensor in zip(self.outputs, results, strict=True):
                 output._tensor = tensor
-        self._has_trained = bool(is_train)
-        self._saved_from = self._input_versions() if is_train else None
+        self._has_trained = self._has_saved_values = bool(is_train)
+        if self._requests:
+            self._versions = self._argument_versions()
         return self.outputs
 
     def backward(self, out_grads: NDArray | Arrays | None = None, is_train: bool = True) -> None:
@@ -180,38 +216,40 @@ class Executor:
             for index, head in enumerate(given)
         ]
         if not self._has_trained:
-            self._differentiate_prediction(heads)
+            heads = [head.to(output._tensor.dtype) for head, output in zip(heads, self.outputs, strict=True)]
+            for name, found in self._prediction_gradient.compute(self._inputs, heads).items():
+                store_gradient(self._gradients[name], found, self._requests[name])
             return
-        if self._saved_from != self._input_versions():
-            self._repeat_training_pass()
+        was_written = self._versions != self._argument_versions()
+        if self._has_saved_values:
+            self._has_saved_values = False
+            try:
+                self._runner.net.backward(heads)
+                return
+            except _core.MXNetError as error:
+                if "was written after forward" not in str(error):
+                    raise
+        heads = [head.clone() for head in heads]  # They may be the outputs, which are about to be written.
+        self._repeat_training_pass(was_written)
         self._runner.net.backward(heads)
-        self._saved_from = None
 
-    def _input_versions(self) -> list[int]:
-        return [tensor.version for tensor in self._inputs.values()]
+    def _argument_versions(self) -> list[int]:
+        return [argument._tensor.version for argument in self.arg_arrays]
 
-    def _repeat_training_pass(self) -> None:
-        """Makes the saved values again, with the same masks and statistics."""
+    def _repeat_training_pass(self, was_written: bool) -> None:
+        """Makes the saved values again, with the same masks and statistics. A label may be new, since MXNet's programs
+        write it late, but nothing that changes the outputs."""
         states = [state._tensor.clone() for state in self.aux_arrays]
+        outputs = [output._tensor.clone() for output in self.outputs] if was_written else []
         self._runner.net.training_steps -= 1
-        self._runner.net.forward(self._inputs, True)
+        results = self._runner.net.forward(self._inputs, True)
         for state, before in zip(self.aux_arrays, states, strict=True):
-            state._tensor.copy_from(before)
-
-    def _differentiate_prediction(self, heads: list[_core.Tensor]) -> None:
-        """A prediction saves nothing, so its gradient is a graph of its own."""
-        weights = {f"head gradient {i}": head.to(self.outputs[i]._tensor.dtype) for i, head in enumerate(heads)}
-        inputs = self._inputs | weights
-        if self._prediction_gradient is None:
-            variables = {value.name: value for value in self._graph.internals().outputs() if not value.op}
-            wanted = [variables[name] for name in self._requests]
-            graph = _core.grad(self._graph, wanted, [_core.apply_operator("null", [], {}, name) for name in weights])
-            self._prediction_gradient = self._bind(graph, inputs, {})
-        self._prediction_gradient.reseed(self._runner.prediction_seed)
-        results = self._prediction_gradient.forward(inputs, False)
-        for (name, request), tensor in zip(self._requests.items(), results, strict=True):
-            gradient, new = self._gradients[name], NDArray(tensor, self._context)
-            gradient._tensor.copy_from((gradient + new if request is _core.GradientRequest.add else new)._tensor)
+            if not _are_equal(state._tensor, before):
+                state._tensor.copy_from(before)
+        if not all(map(_are_equal, results, outputs)):
+            for output, before in zip(self.outputs, outputs, strict=True):
+                output._tensor.copy_from(before)
+            raise _core.MXNetError("an argument was written after forward, but backward needs it; run forward again")
 
     def copy_params_from(
         self,
@@ -253,7 +291,15 @@ class Executor:
         return f"{self._graph}\nTotal {self._runner.net.arena_bytes() >> 20} MB allocated\n"
 
 
-def _zeros(value: _core.Inferred, ctx: Context) -> NDArray:
+def _on_host(tensor: _core.Tensor) -> Array:
+    return NDArray(tensor.to(_core.cpu()), cpu())._reading()
+
+
+def _are_equal(first: _core.Tensor, second: _core.Tensor) -> bool:
+    return np.array_equal(_on_host(first), _on_host(second), equal_nan=True)
+
+
+def zeros_for(value: _core.Inferred, ctx: Context) -> NDArray:
     shape = tuple(max(extent, 0) for extent in value.shape or ())
     dtype = _core.DType.float32 if value.dtype is None else value.dtype
     return NDArray(_core.Tensor.full(shape, 0, dtype, ctx._device), ctx)
@@ -269,10 +315,10 @@ def allocate_and_bind(
     shared_names: Collection[str],
 ) -> Executor:
     found = _core.infer(graph, shapes, dtypes)
-    arguments = {value.name: _zeros(value, ctx) for value in found.arguments}
-    states = {value.name: _zeros(value, ctx) for value in found.auxiliary}
+    arguments = {value.name: zeros_for(value, ctx) for value in found.arguments}
+    states = {value.name: zeros_for(value, ctx) for value in found.auxiliary}
     requests = requests_by_name(list(arguments), grad_req)
-    gradients = {value.name: _zeros(value, ctx) for value in found.arguments if value.name in requests}
+    gradients = {value.name: zeros_for(value, ctx) for value in found.arguments if value.name in requests}
     if shared is not None:
         arguments |= {name: shared.arg_dict[name] for name in shared_names}
         gradients |= {name: gradient for name in shared_names if (gradient := shared.grad_dict[name]) is not None}

@@ -36,4 +36,11 @@ def positions_of(shape: Shape, key: object) -> Array:
     """The row-major position of each element that the key picks."""
     if run := run_of(shape, key):
         return np.arange(run[0].start, run[0].stop).reshape(run[1])
-    return np.asarray(np.arange(np.prod(shape, dtype=np.int64)).reshape(shape)[numpy_key(key)])
+    # Each axis adds its part, which takes no more memory than what is picked.
+    parts = numpy_key(key)
+    positions, stride = np.broadcast_to(np.int64(0), shape)[parts], 1
+    for axis in reversed(range(len(shape))):
+        offsets = np.arange(shape[axis]).reshape(-1, *[1] * (len(shape) - 1 - axis)) * stride
+        positions = positions + np.broadcast_to(offsets, shape)[parts]
+        stride *= shape[axis]
+    return np.asarray(positions)

@@ -82,7 +82,8 @@ class BaseModule(ABC):
             eval_data.reset()
         for number, batch in enumerate(itertools.islice(eval_data, num_batch)):
             self.forward(batch, is_train=False)
-            yield [output[: len(output) - (batch.pad or 0)] for output in self.get_outputs()], number, batch
+            pad = getattr(batch, "pad", 0) or 0
+            yield [output[: len(output) - pad] for output in self.get_outputs()], number, batch
 
     def predict(
         self,

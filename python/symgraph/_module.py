@@ -3,7 +3,8 @@
 import logging
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any, Self
 
 from symgraph import _core, _optimizers
@@ -20,13 +21,14 @@ from symgraph._checkpoint import (
     write_parameters,
 )
 from symgraph._context import Context, one_context
-from symgraph._executor import Requests, Runner, requests_by_name
+from symgraph._executor import PredictionGradient, Requests, Runner, requests_by_name, store_gradient, zeros_for
 from symgraph._initializers import InitDesc, Initializer
 from symgraph._loops import SMALL_WEIGHTS, BaseModule, Batches, Settings
 from symgraph._metrics import EvalMetric
 from symgraph._operators import own_initializers
 from symgraph._optimizers import Optimizer, Stepper, without_factors
 from symgraph._symbol import Symbol
+from symgraph._tape import filled_like
 
 # DataDesc objects, or pairs of a name and a shape.
 Descriptions = Sequence[Any] | None
@@ -52,13 +54,15 @@ class Module(BaseModule):
         context: Context | list[Context] | None = None,
         work_load_list: object = None,
         fixed_param_names: Sequence[str] | None = None,
+        state_names: Sequence[str] | None = None,
     ) -> None:
         self.symbol, self.logger = symbol, logger
         self.data_names, self.label_names = list(data_names or ()), list(label_names or ())
+        self._state_names = list(state_names or ())
         self._fixed = set(fixed_param_names or ())
         self._context = one_context(context)
         arguments = symbol.list_arguments()
-        if unknown := [name for name in (*self.data_names, *self._fixed) if name not in arguments]:
+        if unknown := [name for name in (*self.data_names, *self._fixed, *self._state_names) if name not in arguments]:
             raise ValueError(f"the symbol has no argument {unknown[0]!r}; it has {', '.join(arguments[:8])}, ...")
         self.binded = self.params_initialized = self.optimizer_initialized = False
         self.for_training = self.inputs_need_grad = False
@@ -120,6 +124,8 @@ class Module(BaseModule):
         if sorted(each.name for each in data) != sorted(self.data_names):
             raise ValueError(f"the module's data are {self.data_names}, not {[each.name for each in data]}")
         inputs = {each.name: each for each in data + labels if each.name in arguments}
+        self._states = self._zero_states(inputs)
+        inputs |= {name: DataDesc(name, state.shape, state.dtype) for name, state in self._states.items()}
         absent = [n for n in arguments if n not in inputs and (n in self.label_names or n.endswith("label"))]
         graph = _core.without_labels(self.symbol._handle, absent)
 
@@ -138,6 +144,10 @@ class Module(BaseModule):
                 requests.pop(found.name, None)
         graph = without_factors(graph) if requests else graph
         self._runner = Runner(_core.Executor(graph, shapes, dtypes, values, requests, self._context._device), graph)
+        self._requests = requests
+        self._prediction_gradient = PredictionGradient(self._runner, graph, list(requests), self._context._device)
+        # The inputs and the parameters' versions of a last `forward` that did not train.
+        self._predicted_from: tuple[dict[str, _core.Tensor], list[int]] | None = None
 
         bound = {name: NDArray(tensor, self._context) for name, tensor in self._runner.net.parameters().items()}
         self._aux_params = {name: bound[name] for name in self.symbol.list_auxiliary_states()}
@@ -145,15 +155,23 @@ class Module(BaseModule):
         self._learned = {name: (index, name) for index, name in self._numbered().items() if name in requests}
         self._unset = {name for name in bound if name not in values}
         self.for_training, self.inputs_need_grad = for_training, inputs_need_grad
-        self.binded, self.params_initialized = True, owner.params_initialized
+        self.binded, self.params_initialized = True, owner.params_initialized or not bound
         self._input_names = set(inputs)
         self.reshape(data, labels)
         if shared_module is not None and shared_module.optimizer_initialized:
             self.borrow_optimizer(shared_module)
 
+    def _zero_states(self, inputs: Mapping[str, DataDesc]) -> Parameters:
+        if not self._state_names:
+            return {}
+        shapes = {name: each.shape for name, each in inputs.items()}
+        dtypes = {name: core_dtype(each.dtype) for name, each in inputs.items()}
+        found = {each.name: each for each in _core.infer(self.symbol._handle, shapes, dtypes).arguments}
+        return {name: zeros_for(found[name], self._context) for name in self._state_names}
+
     def _numbered(self) -> dict[int, str]:
         """The parameters, by the index under which an optimiser may know them."""
-        inputs = {*self.data_names, *self.label_names}
+        inputs = {*self.data_names, *self.label_names, *self._state_names}
         return dict(enumerate(name for name in self.symbol.list_arguments() if name not in inputs))
 
     def _prepare(self, train_data: Batches, force_rebind: bool) -> None:
@@ -262,11 +280,15 @@ class Module(BaseModule):
                 n: each._tensor for n, each in zip(self._label_order, labels, strict=False) if n in self._input_names
             }
         training = self.for_training if is_train is None else bool(is_train)
-        if training:
+        inputs |= {name: state._tensor for name, state in self._states.items()}
+        if training or self.inputs_need_grad:
             # `backward` reads them again, and by then an iterator may have filled its arrays with the next batch.
             inputs = {name: tensor.clone() for name, tensor in inputs.items()}
         self._outputs = []  # Lets the executor use their memory again.
-        results = self._runner.forward(inputs, training)
+        if training or not self._requests:
+            results, self._predicted_from = self._runner.forward(inputs, training), None
+        else:
+            results, self._predicted_from = self._runner.predict_repeatably(inputs), (inputs, self._versions(inputs))
         self._outputs = [NDArray(tensor, self._context) for tensor in results]
 
     def get_outputs(self, merge_multi_context: bool = True) -> list[Any]:
@@ -275,7 +297,52 @@ class Module(BaseModule):
 
     def backward(self, out_grads: NDArray | Sequence[NDArray] | None = None) -> None:
         self._require("bind")
-        self._runner.net.backward([head._tensor for head in as_list(out_grads)])
+        if self.for_training and not self._requests:
+            return
+        heads = [head._tensor for head in as_list(out_grads)]
+        if self._predicted_from is None:
+            self._runner.net.backward(heads)
+            return
+        inputs, versions = self._predicted_from
+        if versions != self._versions(inputs):
+            raise _core.MXNetError("an input or a parameter was written after forward; run forward again")
+        outputs = [output._tensor for output in self._outputs]
+        heads = heads or [filled_like(output, 1) for output in outputs]
+        heads = [head.to(output.dtype) for head, output in zip(heads, outputs, strict=True)]
+        found = self._prediction_gradient.compute(inputs, heads)
+        for name, gradient in self._runner.net.gradients().items():
+            store_gradient(NDArray(gradient, self._context), found[name], self._requests[name])
+
+    def _versions(self, inputs: Mapping[str, _core.Tensor]) -> list[int]:
+        return [tensor.version for tensor in (*inputs.values(), *(each._tensor for each in self._arg_params.values()))]
+
+    def get_states(self, merge_multi_context: bool = True) -> list[Any]:
+        """The arrays of `state_names`, which each `forward` reads."""
+        self._require("bind")
+        states = list(self._states.values())
+        return list(states) if merge_multi_context else [[state] for state in states]
+
+    def set_states(self, states: Sequence[Any] | None = None, value: float | None = None) -> None:
+        """Copies in arrays, such as the last outputs, or else fills the states with a value."""
+        self._require("bind")
+        if (states is None) == (value is None):
+            raise ValueError("give either states or a value")
+        given = [value] * len(self._states) if states is None else [as_list(each)[0] for each in states]
+        for state, new in zip(self._states.values(), given, strict=True):
+            state[...] = new
+
+    @property
+    def _exec_group(self) -> SimpleNamespace:
+        """Private in MXNet, but the only way there to reach a module's gradients. Each has a list with one array."""
+        self._require("bind")
+        gradients = {name: NDArray(each, self._context) for name, each in self._runner.net.gradients().items()}
+        return SimpleNamespace(
+            param_names=list(self._arg_params),
+            param_arrays=[[each] for each in self._arg_params.values()],
+            grad_arrays=[[gradients.get(name)] for name in self._arg_params],
+            aux_names=list(self._aux_params),
+            aux_arrays=[[each] for each in self._aux_params.values()],
+        )
 
     def get_input_grads(self, merge_multi_context: bool = True) -> list[Any]:
         if not self.inputs_need_grad:
@@ -328,7 +395,8 @@ class Module(BaseModule):
 
     def update(self) -> None:
         self._require("init_optimizer")
-        self._stepper.step(self._runner.net, self._learned)
+        if self._learned:
+            self._stepper.step(self._runner.net, self._learned)
 
     def save_optimizer_states(self, fname: Path) -> None:
         """Writes an npz file; MXNet's were pickles, which cannot be read."""

@@ -109,14 +109,6 @@ class Operator:
             arranged[key] = value
         return arranged
 
-    def for_prediction(self, attributes: dict[str, str]) -> dict[str, str]:
-        """A record is computed again in one mode, so a node that is recorded in prediction must not depend on it."""
-        if "use_global_stats" in self.attributes:
-            return attributes | {"use_global_stats": "True"}
-        if self.info.name in ("Dropout", "RNN") and attributes.get("mode") != "always":
-            return attributes | {"p": "0"}
-        return attributes
-
     @property
     def doc(self) -> str:
         lines = [self.info.doc, "", f"Inputs: {', '.join(self.info.inputs) or 'none'}."]

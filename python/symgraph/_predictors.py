@@ -1,5 +1,6 @@
 """The two ways to predict without a module: Gluon's SymbolBlock, and the FeedForward of old."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any, Self
@@ -8,11 +9,26 @@ import numpy as np
 
 from symgraph import _core
 from symgraph._array import NDArray, array
-from symgraph._base import Array, as_list
+from symgraph._base import Array, as_list, seeds
 from symgraph._checkpoint import Parameters, Path, load_checkpoint, read_parameters, save_checkpoint
 from symgraph._context import Context, one_context
+from symgraph._operators import is_random
 from symgraph._symbol import Symbol, group, load, var
 from symgraph._tape import modes
+
+
+class _Predictor:
+    """A C++ predictor that follows `mx.random.seed`."""
+
+    def __init__(self, graph: _core.Symbol, weights: dict[str, _core.Tensor], device: _core.Device) -> None:
+        self._make = functools.partial(_core.Predictor, graph, weights, device)
+        self._net, self._era, self._is_random = self._make(0), 0, is_random(graph)
+        self.inputs = self._net.inputs
+
+    def predict(self, inputs: dict[str, _core.Tensor]) -> list[_core.Tensor]:
+        if self._is_random and self._era != seeds.era:
+            self._net, self._era = self._make(seeds.take()), seeds.era
+        return self._net.predict(inputs)
 
 
 class SymbolBlock:
@@ -24,7 +40,7 @@ class SymbolBlock:
         if unknown := set(self._inputs) - set(self._symbol.list_arguments()):
             raise ValueError(f"the graph has no input {unknown.pop()!r}")
         self._weights: Parameters = {}
-        self._predictor: _core.Predictor | None = None
+        self._predictor: _Predictor | None = None
 
     @classmethod
     def imports(
@@ -58,10 +74,10 @@ class SymbolBlock:
             raise ValueError(f"the graph has no use for {min(extra)!r}; pass ignore_extra=True")
         context = one_context(ctx)
         tensors = {name: value._tensor for name, value in weights.items()}
-        self._predictor = _core.Predictor(self._symbol._handle, tensors, context._device)
+        self._predictor = _Predictor(self._symbol._handle, tensors, context._device)
         self._weights, self._context = weights, context
 
-    def _loaded(self) -> _core.Predictor:
+    def _loaded(self) -> _Predictor:
         if self._predictor is None:
             raise _core.MXNetError("the block has no weights: call load_parameters first")
         return self._predictor
@@ -103,7 +119,7 @@ class FeedForward:
         self.symbol, self.arg_params, self.aux_params = symbol, arg_params or {}, aux_params or {}
         self.numpy_batch_size, self.begin_epoch = numpy_batch_size, begin_epoch
         self._context = one_context(ctx)
-        self._predictor: _core.Predictor | None = None
+        self._predictor: _Predictor | None = None
 
     @classmethod
     def load(cls, prefix: Path, epoch: int, ctx: Context | list[Context] | None = None, **options: Any) -> Self:
@@ -122,7 +138,7 @@ class FeedForward:
         if self._predictor is None:
             given = self.arg_params | self.aux_params
             weights = {name: value._tensor for name, value in given.items() if name not in names}
-            self._predictor = _core.Predictor(self.symbol._handle, weights, self._context._device)
+            self._predictor = _Predictor(self.symbol._handle, weights, self._context._device)
         inputs = {name: each._tensor for name, each in zip(names or self._predictor.inputs(), data, strict=True)}
         outputs = [NDArray(tensor, self._context)._reading() for tensor in self._predictor.predict(inputs)]
         return [output[: len(output) - pad] for output in outputs]
@@ -136,6 +152,6 @@ class FeedForward:
             if reset:
                 X.reset()
             names = [name for name, _ in X.provide_data]
-            batches = (self._run(names, batch.data, batch.pad or 0) for batch in X)
+            batches = (self._run(names, batch.data, getattr(batch, "pad", 0) or 0) for batch in X)
         outputs = [np.concatenate(parts) for parts in zip(*itertools.islice(batches, num_batch), strict=True)]
         return outputs[0] if len(outputs) == 1 else outputs

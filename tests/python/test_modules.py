@@ -135,3 +135,77 @@ def test_schedules():
     assert [stepped(update) for update in range(1, 6)] == [1, 1, 0.5, 0.5, 0.25]
     cosine = mx.lr_scheduler.CosineScheduler(4, base_lr=1, warmup_steps=2)
     assert [cosine(update) for update in range(1, 6)] == pytest.approx([0.5, 1, 0.5, 0, 0])
+
+
+def summing_module(**options):
+    net = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=1, no_bias=True, name="fc")
+    module = mx.mod.Module(net + mx.sym.var("carry", shape=(1, 1)), label_names=None, state_names=["carry"])
+    module.bind([("data", (1, 2))], **options)
+    module.set_params({"fc_weight": mx.nd.array([[2, 3]])}, {})
+    return module
+
+
+def test_states_are_inputs_that_carry_over():
+    module = summing_module(for_training=False)
+    module.set_states(value=100)
+    for expected in (105, 110):
+        module.forward(mx.io.DataBatch([mx.nd.ones((1, 2))]))
+        module.set_states(module.get_outputs(merge_multi_context=False))
+        assert module.get_states()[0].asscalar() == expected
+    assert list(module.get_params()[0]) == ["fc_weight"]
+
+
+def test_a_prediction_has_gradients_which_add_up_until_they_are_cleared():
+    module = summing_module(inputs_need_grad=True, grad_req="add")
+    for _ in range(2):
+        module.forward(mx.io.DataBatch([mx.nd.array([[5, 7]])]), is_train=False)
+        module.backward()
+    ((gradient,),) = module._exec_group.grad_arrays
+    assert gradient.asnumpy().tolist() == [[10, 14]]
+    assert module.get_input_grads()[0].asnumpy().tolist() == [[4, 6]]
+    module.get_params()[0]["fc_weight"][:] = 0
+    with pytest.raises(mx.MXNetError, match="written after forward"):
+        module.backward()
+
+
+def test_a_module_needs_no_parameters_and_a_batch_no_pad():
+    class Batch:
+        data, label = [mx.nd.array([[0, 1]])], [mx.nd.array([1])]
+
+    module = mx.mod.Module(mx.sym.SoftmaxOutput(mx.sym.var("data"), name="softmax"))
+    module.bind([("data", (1, 2))], [("softmax_label", (1,))])
+    assert module.score([Batch()], "acc", reset=False) == [("accuracy", 1)]
+    module.init_optimizer()
+    module.forward_backward(Batch())
+    module.update()
+
+
+def test_an_iterator_steps_by_hand_and_keeps_large_ids():
+    batches = mx.io.NDArrayIter(np.array([1, 2, 2**24 + 1]), batch_size=2)
+    seen = []
+    while batches.iter_next():
+        seen.append((batches.getdata()[0].asnumpy().tolist(), batches.getpad()))
+    assert seen == [([1, 2], 0), ([2**24 + 1, 1], 1)]
+    with pytest.raises(mx.MXNetError, match="16777217 is not a value of float32"):
+        mx.nd.array([2**24 + 1])
+
+
+def test_an_executor_refuses_a_needed_argument_that_was_written():
+    x, w, gradient = mx.nd.array([2]), mx.nd.array([3]), mx.nd.zeros(1)
+    net = (mx.sym.var("x") * mx.sym.var("w")).bind(mx.cpu(), {"x": x, "w": w}, {"x": gradient})
+    net.forward(is_train=True)
+    w[:] = 100
+    with pytest.raises(mx.MXNetError, match="written after forward"):
+        net.backward()
+    assert net.outputs[0].asscalar() == 6
+
+
+def test_a_block_follows_the_seed(tmp_path):
+    graph = mx.sym.Dropout(mx.sym.var("data"), mode="always") * mx.sym.var("w", shape=(64,))
+    mx.model.save_checkpoint(tmp_path / "net", 0, graph, {"w": mx.nd.ones(64)}, {})
+    block = mx.gluon.SymbolBlock.imports(tmp_path / "net-symbol.json", "data", tmp_path / "net-0000.params")
+    drawn = []
+    for seed in (1, 2, 1):
+        mx.random.seed(seed)
+        drawn.append(block(mx.nd.ones(64)).asnumpy().tolist())
+    assert drawn[0] == drawn[2] != drawn[1]
