@@ -1,49 +1,28 @@
-"""Times training steps that are written by hand under `autograd`: python imperative.py symgraph, or mxnet."""
+"""Times a hand-written RNN and a small CNN under Python's autograd, in symgraph and in MXNet, in turns."""
 
-import importlib
+import argparse
 import statistics
 import sys
-import time
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from pathlib import Path
 
-mx: Any = importlib.import_module(sys.argv[1])
-nd = mx.nd
-# Of either library.
-Array: TypeAlias = Any
+from race import run_json
+from report import Table, figure, processor
+
+ROUNDS = 5
 
 
-def rnn(weights: Sequence[Array], data: Array) -> Array:
-    state = nd.zeros((32, 128))
-    for step in range(len(data)):
-        state = nd.tanh(nd.dot(data[step], weights[0]) + nd.dot(state, weights[1]) + weights[2])
-    return state.square().mean()
-
-
-def cnn(weights: Sequence[Array], data: Array) -> Array:
-    for weight in weights[:2]:
-        data = nd.relu(nd.Convolution(data, weight, kernel=(3, 3), num_filter=len(weight), no_bias=True))
-        data = nd.Pooling(data, kernel=(2, 2), stride=(2, 2), pool_type="max")
-    return -nd.log_softmax(nd.dot(data.flatten(), weights[2]))[:, 0].mean()
-
-
-def step_ms(loss_of: Callable[[Sequence[Array], Array], Array], shapes: list[tuple[int, ...]]) -> float:
-    data, *weights = (nd.random.uniform(-0.1, 0.1, shape) for shape in shapes)
-    for weight in weights:
-        weight.attach_grad()
-    times = []
-    for _ in range(60):
-        start = time.perf_counter()
-        with mx.autograd.record():
-            loss = loss_of(weights, data)
-        loss.backward()
-        for weight in weights:
-            weight -= 0.01 * weight.grad
-        nd.waitall()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times) * 1e3
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--mxnet", required=True, help="a Python that has it")
+    pythons = {"symgraph": sys.executable, "mxnet": parser.parse_args().mxnet}
+    script = Path(__file__).with_name("time_imperative.py")
+    rounds = [{name: run_json([python, script, name]) for name, python in pythons.items()} for _ in range(ROUNDS)]
+    print(f"{processor()}. Times are of a training step in ms; each is the median of {ROUNDS} rounds.")
+    table = Table({"Model": "<5", "symgraph": ">8", "MXNet": ">8", "Speed-up": ">8"})
+    for model in rounds[0]["symgraph"]:
+        ours, theirs = (statistics.median(each[name][model] for each in rounds) for name in pythons)
+        table.add(model, figure(ours), figure(theirs), f"{theirs / ours:.2f}x")
 
 
 if __name__ == "__main__":
-    print(f"RNN {step_ms(rnn, [(50, 32, 64), (64, 128), (128, 128), (1, 128)]):.1f} ms")
-    print(f"CNN {step_ms(cnn, [(64, 1, 28, 28), (16, 1, 3, 3), (32, 16, 3, 3), (800, 10)]):.1f} ms")
+    main()

@@ -43,32 +43,11 @@ struct PoolingSpec {
   Shape output;
 };
 
-/// The normalisation of a matrix, followed by a scale and a shift for each column.
-struct NormalizationSpec {
-  /// Statistics are taken down each column (a batch's) or along each row (a layer's).
-  enum class Kind : uint8_t { batch, layer };
-
-  Kind kind = Kind::batch;
-  double epsilon = 0;
-};
-
-/// As formulas, a batch normalisation joins its activation and residual, and makes fewer passes over memory than a
-/// library's kernel does.
-inline bool is_better_fused(const Program& program, const NormalizationSpec& spec) {
-  return spec.kind == NormalizationSpec::Kind::batch && program.options().fuse;
-}
-
+/// A matrix whose rows are normalised, and in the compute type each row's mean and sqrt(variance + epsilon).
 struct Normalized {
   View output;
-  /// Vectors of the compute type. The variance is the biased one.
   View mean;
-  View variance;
-};
-
-struct NormalizationGradients {
-  View data;
-  View scale;
-  View shift;
+  View deviation;
 };
 
 /// What a device can do. The library plans append steps to a program: they take views of any layout, none of them
@@ -115,12 +94,16 @@ class Backend {
   virtual std::optional<View> pool_gradient(Program& program, const PoolingSpec& spec, const View& gradient,
                                             const View& data) const = 0;
 
-  virtual std::optional<Normalized> normalize(Program& program, const NormalizationSpec& spec, const View& data,
-                                              const View& scale, const View& shift) const = 0;
-  virtual std::optional<NormalizationGradients> normalize_gradient(Program& program, const NormalizationSpec& spec,
-                                                                   const View& gradient, const View& data,
-                                                                   const View& scale, const View& mean,
-                                                                   const View& variance) const = 0;
+  /// Of each row of a matrix, with a scale and a shift for each column. A back end that fuses rows needs neither.
+  virtual std::optional<Normalized> layer_norm(Program& /*program*/, const View& /*data*/, const View& /*scale*/,
+                                               const View& /*shift*/, double /*epsilon*/) const {
+    return std::nullopt;
+  }
+  virtual std::optional<View> layer_norm_gradient(Program& /*program*/, const View& /*gradient*/, const View& /*data*/,
+                                                  const View& /*scale*/, const View& /*mean*/,
+                                                  const View& /*deviation*/) const {
+    return std::nullopt;
+  }
 
   /// Along each row of a matrix.
   virtual std::optional<View> softmax(Program& program, const View& data, bool logarithm) const = 0;

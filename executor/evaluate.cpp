@@ -69,7 +69,12 @@ std::vector<Symbol> nodes_behind(std::span<const Symbol> roots) {
 class Job {
  public:
   Job(std::span<const Symbol> roots, const EvaluateOptions& options, bool lifts)
-      : roots_(roots), order_(nodes_behind(roots)), lifts_(lifts), mode_(options.mode), options_(&options) {
+      : roots_(roots),
+        order_(nodes_behind(roots)),
+        repeats_(order_.size()),
+        lifts_(lifts),
+        mode_(options.mode),
+        options_(&options) {
     const Tensor keys = Tensor::zeros({std::ssize(order_) + 1}, DType::int64);
     for (const Symbol& symbol : order_) {
       const Node& node = symbol.node();
@@ -84,6 +89,7 @@ class Job {
       keys.mutable_values<int64_t>()[number] = symgraph_kernel::op_subtract(*node.memo.key, number);
       if (node.memo.trained) mode_ = Mode::training;
     }
+    if (mode_ == Mode::training) find_repeats();
     for (const Symbol& root : roots) key_ += fmt::format(" out {}", places_.at(&root.node()));
     key_ += fmt::format(" {} threads ", options.threads);
     for (const char is_on : std::bit_cast<std::array<char, sizeof(Passes)>>(options.passes)) key_ += is_on;
@@ -124,7 +130,8 @@ class Job {
       root.node().memo.reads = reads;
       next += count;
     }
-    for (const Symbol& node : order_) node.node().memo.trained |= mode_ == Mode::training;
+    for (size_t i = 0; i < order_.size(); ++i)
+      order_[i].node().memo.trained |= mode_ == Mode::training && repeats_[i] == Node::Repeats::nothing;
   }
 
  private:
@@ -132,6 +139,29 @@ class Job {
 
   static bool is_number(const std::string& name) { return name.starts_with("number"); }
   static std::string number_name(size_t place) { return fmt::format("number {}", place); }
+
+  /// A gradient computes remembered values again, and must do so in the mode that each was computed in.
+  void find_repeats() {
+    struct Modes {
+      bool inference = false;
+      bool training = false;
+    };
+    std::vector<Modes> needed(order_.size());
+    for (size_t i = order_.size(); i-- > 0;) {
+      const Node& node = order_[i].node();
+      const Modes modes = node.memo.values.empty() ? needed[i] : Modes{!node.memo.trained, node.memo.trained};
+      if (modes.inference) {
+        repeats_[i] = modes.training ? Node::Repeats::both_modes : Node::Repeats::inference;
+        key_ += fmt::format(" {} repeats {}", i, fmt::underlying(repeats_[i]));
+      }
+      for (const Symbol& input : node.inputs) {
+        const auto place = places_.find(&input.node());
+        if (place == places_.end()) continue;
+        needed[place->second].inference |= modes.inference;
+        needed[place->second].training |= modes.training;
+      }
+    }
+  }
 
   void describe_node(const Node& node) {
     key_ += fmt::format("{} {}", node.op->name(), node.op->identity());
@@ -241,6 +271,7 @@ class Job {
         input = computed != places_.end() ? Node::sibling(copies[computed->second], input.index())
                                           : variables.at(leaves_.at(leaf_key(symbol.node(), i)));
       }
+      copy->repeats = repeats_[copies.size()];
       copy->number = std::ssize(copies) + 1;
       if (const Lifting* lifting = lifts_ ? lifting_of(*copy) : nullptr) {
         const Symbol number = variable(number_name(copies.size()));
@@ -260,6 +291,7 @@ class Job {
 
   std::span<const Symbol> roots_;
   std::vector<Symbol> order_;
+  std::vector<Node::Repeats> repeats_;
   bool lifts_;
   Mode mode_;
   const EvaluateOptions* options_;

@@ -12,14 +12,13 @@ namespace {
 
 constexpr int64_t chunk = 512;
 
-/// Calls `test` with runs of the elements as T, until it returns false.
+/// Calls `test` with runs of a host tensor's elements as T, until it returns false.
 template <class T, class Test>
 bool all_chunks(const Tensor& tensor, const Test& test) {
-  const Tensor on_host = tensor.to(cpu());
   std::array<T, chunk> values;
   for (int64_t done = 0; done < tensor.elements(); done += chunk) {
     const int64_t count = std::min(chunk, tensor.elements() - done);
-    convert_elements(static_cast<const std::byte*>(on_host.data()) + done * size_of(tensor.dtype()), tensor.dtype(),
+    convert_elements(static_cast<const std::byte*>(tensor.data()) + done * size_of(tensor.dtype()), tensor.dtype(),
                      values.data(), dtype_of<T>(), count);
     if (!test(std::span(values).first(count))) return false;
   }
@@ -61,20 +60,27 @@ DType InputTypes::choose(int variable, const Tensor& given) {
   const std::string& name = model_->variables[variable].name;
   const DType bound = model_->variables[variable].type.dtype;
   if (given.dtype() == bound || (size_of(given.dtype()) == 1 && is_floating(bound))) return bound;
+  require(is_floating(bound) || !is_floating(given.dtype()), "the input \"{}\" was bound as {}, which cannot hold {}",
+          name, bound, given.dtype());
   const DType wide = is_floating(bound) ? DType::float64 : DType::int64;
+  const Tensor values = given.to(cpu());
+  const auto refuse = [&](auto value) {
+    fail(
+        "the input \"{}\" holds {}, which is not a value of {}, as it was bound; give it an integer dtype in the "
+        "graph, "
+        "or convert it yourself",
+        name, value, bound);
+  };
   if (is_floating(given.dtype())) {
-    require(is_floating(bound), "the input \"{}\" was bound as {}, which cannot hold {}", name, bound, given.dtype());
-    // MXNet's labels and ids are floats. Other floats are meant to be rounded.
-    return is_whole(given) && first_changed<double>(given, bound) && allows(variable, wide) ? wide : bound;
+    // MXNet's labels and ids are floats. Other floats, such as pixels, are meant to be rounded.
+    const std::optional<double> changed = is_whole(values) ? first_changed<double>(values, bound) : std::nullopt;
+    if (changed && allows(variable, wide)) return wide;
+    if (changed && model_->variables[variable].is_label) refuse(*changed);
+    return bound;
   }
-  const std::optional<int64_t> changed = first_changed<int64_t>(given, bound);
-  if (!changed) return bound;
-  require(
-      !first_changed<int64_t>(given, wide) && allows(variable, wide),
-      "the input \"{}\" holds {}, which is not a value of {}, as it was bound; give it an integer dtype in the graph, "
-      "or convert it yourself",
-      name, *changed, bound);
-  return wide;
+  const std::optional<int64_t> changed = first_changed<int64_t>(values, bound);
+  if (changed && (first_changed<int64_t>(values, wide) || !allows(variable, wide))) refuse(*changed);
+  return changed ? wide : bound;
 }
 
 bool InputTypes::allows(int variable, DType dtype) {

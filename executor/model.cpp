@@ -61,7 +61,8 @@ Known known_from(const BindOptions& options, const std::vector<VariableUse>& var
 BoundVariable bind_variable(const VariableUse& use, const Inferred& inferred, const BindOptions& options) {
   BoundVariable bound{use.variable.name(), {inferred.shape.value_or(Shape()), inferred.dtype.value_or(DType::float32)}};
   const Tensor* given = given_value(options, use.variable.node());
-  bound.is_input = options.inputs.contains(bound.name) || (use.role == Port::Role::label && given == nullptr);
+  bound.is_label = use.role == Port::Role::label;
+  bound.is_input = options.inputs.contains(bound.name) || (bound.is_label && given == nullptr);
   bound.made = !bound.is_input && given == nullptr;
   if (given != nullptr) bound.value = given->to(bound.type.dtype).to(options.device);
   if (bound.made) {
@@ -70,8 +71,7 @@ BoundVariable bind_variable(const VariableUse& use, const Inferred& inferred, co
   }
 
   const bool can_learn = is_floating(bound.type.dtype) && use.role != Port::Role::state;
-  if (options.train && can_learn && !bound.is_input && use.role != Port::Role::label)
-    bound.request = GradientRequest::write;
+  if (options.train && can_learn && !bound.is_input && !bound.is_label) bound.request = GradientRequest::write;
   if (const auto request = options.gradients.find(bound.name); request != options.gradients.end())
     bound.request = request->second;
   require(can_learn || bound.request == GradientRequest::null, "\"{}\" can have no gradient: it is {}", bound.name,

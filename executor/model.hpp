@@ -16,6 +16,7 @@ struct BoundVariable {
   /// For an input, as it was first bound.
   TensorType type;
   bool is_input = false;
+  bool is_label = false;
   GradientRequest request = GradientRequest::null;
   /// Undefined for an input.
   Tensor value;

@@ -17,6 +17,7 @@ class Binder : private Expansion {
   const View& input(Input which = 0) const { return inputs_[index_of(which)]; }
   const std::vector<View>& inputs() const { return inputs_; }
   using Expansion::output_type;
+  using Expansion::training;
   Program& program() const { return *program_; }
   const Backend& backend() const { return program_->backend(); }
   /// An int64 scalar that depends on the executor's seed and step.

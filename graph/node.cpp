@@ -20,6 +20,7 @@ void adopt_origin(Node& node, const Node& origin) {
   node.name = origin.name;
   node.where = origin.where;
   node.number = origin.number;
+  node.repeats = origin.repeats;
   node.made_for = origin.made_for ? origin.made_for : origin.op;
 }
 

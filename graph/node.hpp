@@ -78,7 +78,11 @@ struct Node {
 
   // Set for the graph that is being bound.
 
+  /// In a plan that trains, whether the node repeats what imperative use computed in inference, or in both modes.
+  enum class Repeats : uint8_t { nothing, inference, both_modes };
+
   std::vector<TensorType> types;
+  Repeats repeats = Repeats::nothing;
   /// From 1, and the same for a node of the user's and all that are made for it.
   int64_t number = 0;
   /// For a node that a pass made, the operator of the user's node whose name it carries.

@@ -11,6 +11,13 @@ const std::vector<Symbol>& Expansion::inputs() const { return node_->inputs; }
 
 const TensorType& Expansion::output_type(size_t index) const { return node_->types.at(index); }
 
+bool Expansion::training() const {
+  require(node_->repeats != Node::Repeats::both_modes,
+          "it was evaluated both in inference and in training, so one gradient cannot go through both results; apply "
+          "it once for each mode");
+  return training_ && node_->repeats == Node::Repeats::nothing;
+}
+
 int64_t Expansion::random_stream() const { return node_->number; }
 
 size_t Expansion::index_of(Input which) const {

@@ -32,7 +32,7 @@ class Expansion {
   const Symbol& input(Input which = 0) const { return inputs()[index_of(which)]; }
   const std::vector<Symbol>& inputs() const;
   const TensorType& output_type(size_t index = 0) const;
-  bool training() const { return training_; }
+  bool training() const;
   /// A number that is this node's alone, and the same in every plan of the graph.
   int64_t random_stream() const;
 

@@ -20,7 +20,7 @@ std::vector<View> launch_host(const Binder& b, size_t results, const std::functi
   for (const View& input : b.inputs()) reads.push_back(program.dense(input));
   for (size_t i = 0; i < results; ++i)
     writes.push_back(program.allocate(b.output_type(i).dtype, b.output_type(i).shape));
-  settings.training = program.options().training;
+  settings.training = b.training();
   const auto run = [=, sort = std::move(sort), node = program.origins[program.origin].description](const Call& launch) {
     std::vector<Tensor> tensors;
     for (const View& view : reads) {

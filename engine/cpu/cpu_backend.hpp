@@ -29,11 +29,10 @@ class CpuBackend : public Backend {
   std::optional<View> pool(Program& program, const PoolingSpec& spec, const View& data) const override;
   std::optional<View> pool_gradient(Program& program, const PoolingSpec& spec, const View& gradient,
                                     const View& data) const override;
-  std::optional<Normalized> normalize(Program& program, const NormalizationSpec& spec, const View& data,
-                                      const View& scale, const View& shift) const override;
-  std::optional<NormalizationGradients> normalize_gradient(Program& program, const NormalizationSpec& spec,
-                                                           const View& gradient, const View& data, const View& scale,
-                                                           const View& mean, const View& variance) const override;
+  std::optional<Normalized> layer_norm(Program& program, const View& data, const View& scale, const View& shift,
+                                       double epsilon) const override;
+  std::optional<View> layer_norm_gradient(Program& program, const View& gradient, const View& data, const View& scale,
+                                          const View& mean, const View& deviation) const override;
   std::optional<View> softmax(Program& program, const View& data, bool logarithm) const override;
   View scan(Program& program, const View& counts) const override;
   View sort(Program& program, const View& keys, bool descending, int64_t count) const override;

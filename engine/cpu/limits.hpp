@@ -38,10 +38,4 @@ inline bool is_within_limits(const PoolingSpec& spec, const Shape& data) {
          window.kernel.back() * std::max(window.pad_begin.back(), window.pad_end.back()) <= most_code;
 }
 
-/// A matrix whose rows are normalised. oneDNN writes code for each vector of a row.
-inline bool rows_are_within_limits(const Shape& matrix) {
-  constexpr int64_t longest_row = 1 << 18;
-  return matrix[1] <= longest_row && has_short_axes(matrix);
-}
-
 }  // namespace symgraph::host

@@ -20,14 +20,6 @@ std::optional<View> only(const std::vector<View>& results) {
   return results.empty() ? std::nullopt : std::optional(results[0]);
 }
 
-Shape statistics_shape(const NormalizationSpec& spec, const View& data) {
-  return spec.kind == NormalizationSpec::Kind::batch ? Shape{1, data.shape[1]} : Shape{data.shape[0], 1};
-}
-
-View as_float32(Program& program, const View& vector, const Shape& shape) {
-  return program.reshape(program.convert(vector, DType::float32), shape);
-}
-
 }  // namespace
 
 /// The operation on views that are channels-last and aligned; none if cuDNN declines.
@@ -119,40 +111,6 @@ std::optional<View> CudnnBackend::convolution_weight_gradient(Program& program, 
 std::optional<View> CudnnBackend::pool(Program& program, const PoolingSpec& spec, const View& data) const {
   return only(launch(program, {.kind = Kind::pooling, .window = spec.window, .pooling = spec.kind}, {data},
                      {{spec.output, data.dtype}}, "pooling"));
-}
-
-std::optional<Normalized> CudnnBackend::normalize(Program& program, const NormalizationSpec& spec, const View& data,
-                                                  const View& scale, const View& shift) const {
-  if (is_better_fused(program, spec)) return std::nullopt;
-  const Shape row{1, data.shape[1]};
-  const TensorType statistics{statistics_shape(spec, data)};
-  const std::vector<View> results = launch(program, {.kind = Kind::normalization, .normalization = spec},
-                                           {data, as_float32(program, scale, row), as_float32(program, shift, row)},
-                                           {{data.shape, data.dtype}, statistics, statistics}, "normalization");
-  if (results.empty()) return std::nullopt;
-  const Shape vector{statistics.shape.elements()};
-  const Expr inverse = program.reshape(results[2], vector);
-  return Normalized{results[0], program.reshape(results[1], vector),
-                    program.map(math::maximum(1 / (inverse * inverse) - spec.epsilon, 0), DType::float32)};
-}
-
-std::optional<NormalizationGradients> CudnnBackend::normalize_gradient(Program& program, const NormalizationSpec& spec,
-                                                                       const View& gradient, const View& data,
-                                                                       const View& scale, const View& mean,
-                                                                       const View& variance) const {
-  if (is_better_fused(program, spec)) return std::nullopt;
-  const TensorType row{{1, data.shape[1]}};
-  const Shape statistics = statistics_shape(spec, data);
-  const View inverse = program.map(1 / math::sqrt(Expr(variance) + spec.epsilon), DType::float32);
-  const std::vector<View> results = launch(program, {.kind = Kind::normalization_gradient, .normalization = spec},
-                                           {gradient, data, as_float32(program, scale, row.shape),
-                                            program.reshape(mean, statistics), program.reshape(inverse, statistics)},
-                                           {{data.shape, data.dtype}, row, row}, "normalization gradient");
-  if (results.empty()) return std::nullopt;
-  const auto like_scale = [&](const View& sums) {
-    return program.convert(program.reshape(sums, scale.shape), scale.dtype);
-  };
-  return NormalizationGradients{results[0], like_scale(results[1]), like_scale(results[2])};
 }
 
 }  // namespace symgraph::cuda

@@ -16,11 +16,6 @@ class CudnnBackend : public Backend {
   std::optional<View> convolution_weight_gradient(Program& program, const ConvolutionSpec& spec, const View& gradient,
                                                   const View& data) const override;
   std::optional<View> pool(Program& program, const PoolingSpec& spec, const View& data) const override;
-  std::optional<Normalized> normalize(Program& program, const NormalizationSpec& spec, const View& data,
-                                      const View& scale, const View& shift) const override;
-  std::optional<NormalizationGradients> normalize_gradient(Program& program, const NormalizationSpec& spec,
-                                                           const View& gradient, const View& data, const View& scale,
-                                                           const View& mean, const View& variance) const override;
 
  protected:
   /// See `CudnnPlans::find_or_build`.

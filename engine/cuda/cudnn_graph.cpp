@@ -65,29 +65,6 @@ fe::graph::Resample_attributes pooling(const CudnnOperation& operation) {
   return attributes;
 }
 
-Tensors normalization(fe::graph::Graph& graph, const NormalizationSpec& spec, const Tensors& in) {
-  auto epsilon = graph.tensor(static_cast<float>(spec.epsilon));
-  if (spec.kind == NormalizationSpec::Kind::batch) {
-    const auto out = graph.batchnorm(in[0], in[1], in[2], fe::graph::Batchnorm_attributes().set_epsilon(epsilon));
-    return {out[0], out[1], out[2]};
-  }
-  const auto out = graph.layernorm(
-      in[0], in[1], in[2],
-      fe::graph::Layernorm_attributes().set_forward_phase(fe::NormFwdPhase_t::TRAINING).set_epsilon(epsilon));
-  return {out.begin(), out.end()};
-}
-
-Tensors normalization_gradient(fe::graph::Graph& graph, const NormalizationSpec& spec, const Tensors& in) {
-  const auto out = spec.kind == NormalizationSpec::Kind::batch
-                       ? graph.batchnorm_backward(
-                             in[0], in[1], in[2],
-                             fe::graph::Batchnorm_backward_attributes().set_saved_mean_and_inv_variance(in[3], in[4]))
-                       : graph.layernorm_backward(
-                             in[0], in[1], in[2],
-                             fe::graph::Layernorm_backward_attributes().set_saved_mean_and_inv_variance(in[3], in[4]));
-  return {out.begin(), out.end()};
-}
-
 /// In the order that cuDNN has precompiled kernels for.
 Tensors::value_type convolution_and_epilogue(fe::graph::Graph& graph, const CudnnOperation& operation,
                                              const Tensors& in) {
@@ -108,9 +85,7 @@ Tensors add_operation(fe::graph::Graph& graph, const CudnnOperation& operation, 
       return {graph.conv_dgrad(in[0], in[1], convolution<fe::graph::Conv_dgrad_attributes>(operation.window))};
     case Kind::convolution_weight_gradient:
       return {graph.conv_wgrad(in[0], in[1], convolution<fe::graph::Conv_wgrad_attributes>(operation.window))};
-    case Kind::pooling: return {graph.resample(in[0], pooling(operation))[0]};
-    case Kind::normalization: return normalization(graph, operation.normalization, in);
-    default: return normalization_gradient(graph, operation.normalization, in);
+    default: return {graph.resample(in[0], pooling(operation))[0]};
   }
 }
 
@@ -215,11 +190,10 @@ std::shared_ptr<const CudnnPlan> build(const CudnnOperation& operation, cudnnHan
 }
 
 std::string key_of(const CudnnOperation& operation) {
-  const auto& [kind, reads, writes, window, pooling, normalization, tf32, relu] = operation;
-  return fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {}", fmt::underlying(kind), fmt::join(reads, ","),
+  const auto& [kind, reads, writes, window, pooling, tf32, relu] = operation;
+  return fmt::format("{} {} {} {} {} {} {} {} {} {} {}", fmt::underlying(kind), fmt::join(reads, ","),
                      fmt::join(writes, ","), window.kernel, window.stride, window.dilate, window.pad_begin,
-                     window.pad_end, fmt::underlying(pooling), fmt::underlying(normalization.kind),
-                     normalization.epsilon, tf32, relu);
+                     window.pad_end, fmt::underlying(pooling), tf32, relu);
 }
 
 }  // namespace

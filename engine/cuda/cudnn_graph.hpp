@@ -21,11 +21,7 @@ struct CudnnOperation {
     /// gradient, data -> weight
     convolution_weight_gradient,
     /// data -> output
-    pooling,
-    /// data, scale, shift -> output, mean, inverse deviation
-    normalization,
-    /// gradient, data, scale, mean, inverse deviation -> data, scale, shift
-    normalization_gradient
+    pooling
   };
 
   Kind kind = Kind::convolution;
@@ -33,7 +29,6 @@ struct CudnnOperation {
   std::vector<TensorType> writes;
   Window window;
   PoolingSpec::Kind pooling = PoolingSpec::Kind::max;
-  NormalizationSpec normalization;
   bool tf32 = false;
   /// Whether a convolution ends with a relu, after adding its further reads.
   bool relu = false;

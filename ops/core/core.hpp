@@ -3,6 +3,7 @@
 // What expansions and gradients are written with, beside the public operators. These work on typed symbols only, have
 // NumPy's meaning (a full reduction keeps its axes, a scalar has rank 0), and never appear in a saved graph.
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -69,10 +70,19 @@ Symbol checked_index(const Symbol& index, int64_t limit, const std::string& what
 Symbol reduce(Reduction reduction, const Symbol& x, const std::vector<int>& axes);
 inline Symbol sum_over(const Symbol& x, const std::vector<int>& axes) { return reduce(Reduction::sum, x, axes); }
 Symbol mean_over(const Symbol& x, const std::vector<int>& axes);
+/// How many elements each result of a reduction takes in.
+double count_over(const Shape& shape, const std::vector<int>& axes);
 /// The reverse of broadcasting.
 Symbol sum_to(const Symbol& x, const Shape& shape);
 /// Every axis of that rank but one.
 std::vector<int> axes_except(int axis, int rank);
+
+/// sqrt(weight * sum(x^2) + addend) of a compute type, also where the squares overflow or vanish.
+Symbol euclidean_norm(const Symbol& x, const std::vector<int>& axes, double weight = 1, double addend = 0);
+/// sqrt(squares(1) + addend), where `squares` sums the squares of some numbers, each `rescaled` by its argument. Where
+/// that leaves the dtype's range, the sum with a power of two is used. Fusion makes one pass of all these sums.
+Symbol root_of_squares(const std::function<Symbol(double factor)>& squares, double addend);
+Symbol rescaled(const Symbol& x, double factor);
 
 // Indexing. Indices are int64, with the data's rank, and broadcast along every axis but the indexed one.
 

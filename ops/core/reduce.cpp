@@ -54,10 +54,14 @@ Symbol reduce(Reduction reduction, const Symbol& x, const std::vector<int>& axes
   return longer.empty() ? x : make(ReduceAxes{reduction, longer}, {x});
 }
 
-Symbol mean_over(const Symbol& x, const std::vector<int>& axes) {
+double count_over(const Shape& shape, const std::vector<int>& axes) {
   double count = 1;
-  for (const int axis : axes) count *= static_cast<double>(x.shape()[axis]);
-  return as(x.dtype(), sum_over(widen(x), axes) / count);
+  for (const int axis : axes) count *= static_cast<double>(shape[axis]);
+  return count;
+}
+
+Symbol mean_over(const Symbol& x, const std::vector<int>& axes) {
+  return as(x.dtype(), sum_over(widen(x), axes) / count_over(x.shape(), axes));
 }
 
 Symbol sum_to(const Symbol& x, const Shape& shape) {

@@ -56,8 +56,8 @@ struct BatchNormOp : BatchNorm {
     add_statistic(r, output_mean_var, wide, {channels}, "var");
   }
 
-  /// The output, the mean, the variance and the new states.
-  std::vector<Symbol> normalized_with_variance(const Expansion& e) const {
+  /// The output, the mean, the variance or 1 / sqrt(variance + eps), and the new states.
+  std::vector<Symbol> normalized(const Expansion& e, bool gives_variance) const {
     const Symbol& data = e.input("data");
     const Symbol& moving_mean = e.input("moving_mean");
     const Symbol& moving_var = e.input("moving_var");
@@ -68,25 +68,22 @@ struct BatchNormOp : BatchNorm {
     if (!e.training() || use_global_stats || data.shape().elements() == 0) {
       const Symbol mean = stop_gradient(moving_mean);
       const Symbol variance = stop_gradient(moving_var);
-      const Symbol factor = gamma * rsqrt(variance + eps);
+      const Symbol inverse = rsqrt(variance + eps);
+      const Symbol factor = gamma * inverse;
       const auto spread = [&](const Symbol& vector) { return core::along_axis(vector, channel, data.rank()); };
       const Symbol output =
           core::multiply_add(core::widen(data), spread(factor), spread(e.input("beta") - mean * factor));
-      return {as(data.dtype(), output), mean, variance, moving_mean, moving_var};
+      return {as(data.dtype(), output), mean, gives_variance ? variance : inverse, moving_mean, moving_var};
     }
-    const Symbol normalized =
-        core::normalize({NormalizationSpec::Kind::batch, eps}, channel, data, gamma, e.input("beta"));
-    const Symbol mean = core::reshape_to(normalized[1], gamma.shape());
-    const Symbol variance = core::reshape_to(normalized[2], gamma.shape());
-    return {normalized[0], mean, variance, moving_mean * momentum + mean * (1 - momentum),
-            moving_var * momentum + variance * (1 - momentum)};
+    const Symbol batch = core::normalize_batch(data, gamma, e.input("beta"), channel, eps);
+    const auto statistic = [&](size_t index) { return reshape_to(batch[index], gamma.shape()); };
+    const Symbol mean = statistic(1);
+    const Symbol variance = statistic(3);
+    return {batch[0], mean, gives_variance ? variance : 1 / statistic(2),
+            moving_mean * momentum + mean * (1 - momentum), moving_var * momentum + variance * (1 - momentum)};
   }
 
-  std::vector<Symbol> expand(const Expansion& e) const {
-    std::vector<Symbol> outputs = normalized_with_variance(e);
-    outputs[2] = rsqrt(outputs[2] + eps);
-    return outputs;
-  }
+  std::vector<Symbol> expand(const Expansion& e) const { return normalized(e, false); }
 };
 
 struct SyncBatchNorm : BatchNormOp {
@@ -101,7 +98,7 @@ struct SyncBatchNorm : BatchNormOp {
     f("ndev", ndev, "Ignored: how many devices shared the batch.");
     f("key", key, "Ignored: the name that those devices knew the layer by.").required();
   }
-  std::vector<Symbol> expand(const Expansion& e) const { return normalized_with_variance(e); }
+  std::vector<Symbol> expand(const Expansion& e) const { return normalized(e, true); }
 };
 
 struct LayerNormOp : LayerNorm {
@@ -128,9 +125,9 @@ struct LayerNormOp : LayerNorm {
 
   std::vector<Symbol> expand(const Expansion& e) const {
     const Symbol& data = e.input("data");
-    const Symbol normalized = core::normalize({NormalizationSpec::Kind::layer, eps}, normalize_axis(axis, data.rank()),
-                                              data, e.input("gamma"), e.input("beta"));
-    return {normalized[0], as(data.dtype(), normalized[1]), as(data.dtype(), sqrt(normalized[2] + eps))};
+    const Symbol normalized =
+        core::normalize_layer(data, e.input("gamma"), e.input("beta"), normalize_axis(axis, data.rank()), eps);
+    return {normalized[0], as(data.dtype(), normalized[1]), as(data.dtype(), normalized[2])};
   }
 };
 
@@ -179,9 +176,10 @@ std::vector<Symbol> normalize_groups(const Expansion& e, int64_t groups, double 
     if (vector.shape()[0] != groups) shape[1] = split[2];
     return reshape_to(widen(vector), shape);
   };
-  const Symbol mean = core::mean_over(x, axes_from(2, x));
+  const std::vector<int> axes = axes_from(2, x);
+  const Symbol mean = core::mean_over(x, axes);
   const Symbol centred = x - mean;
-  const Symbol deviation = sqrt(core::mean_over(square(centred), axes_from(2, x)) + eps);
+  const Symbol deviation = core::euclidean_norm(centred, axes, 1 / core::count_over(split, axes), eps);
   const Symbol y = core::multiply_add(centred, spread(e.input("gamma")) / deviation, spread(e.input("beta")));
   return {as(data.dtype(), reshape_to(y, data.shape())), as(data.dtype(), reshape_to(mean, split.sub(0, 2))),
           as(data.dtype(), reshape_to(deviation, split.sub(0, 2)))};
@@ -257,7 +255,7 @@ struct L2NormalizationOp : L2Normalization {
     const Symbol x = widen(e.input());
     const std::vector<int> axes =
         mode == L2Mode::channel ? std::vector{1} : axes_from(mode == L2Mode::spatial ? 2 : 1, x);
-    return as(e.input().dtype(), x * rsqrt(core::sum_over(square(x), axes) + eps));
+    return as(e.input().dtype(), x * (1 / core::euclidean_norm(x, axes, 1, eps)));
   }
 };
 
@@ -288,20 +286,26 @@ struct LRNOp : LRN {
     for (int64_t shift = 1; shift < nsize; ++shift) total = total + core::slice_along(padded, 1, shift, channels);
     return total * (alpha / static_cast<double>(nsize));
   }
-  Symbol base(const Symbol& x) const { return weighted_means(square(x)) + knorm; }
-  /// For the beta that nearly every model has, two roots are much faster than a power.
-  Symbol factor(const Symbol& base) const { return beta == 0.75 ? rsqrt(base * sqrt(base)) : power(base, -beta); }
+  /// sqrt(knorm + alpha / nsize * S)
+  Symbol root(const Symbol& x) const {
+    return core::root_of_squares([&](double factor) { return weighted_means(square(core::rescaled(x, factor))); },
+                                 knorm);
+  }
+  /// For the beta that nearly every model has, a square root is much faster than a power.
+  Symbol damped(const Symbol& x, const Symbol& root) const {
+    return x / root * (beta == 0.75 ? rsqrt(root) : power(root, 1 - 2 * beta));
+  }
 
   Symbol expand(const Expansion& e) const {
     const Symbol x = widen(e.input());
-    return as(e.input().dtype(), x * factor(base(x)));
+    return as(e.input().dtype(), damped(x, root(x)));
   }
   /// The expansion's would store a padded tensor for each entry of the window.
   void gradient(Backward& g) const {
     const Symbol x = widen(g.input());
-    const Symbol divisor = base(x);
-    const Symbol direct = widen(g.output_grad()) * factor(divisor);
-    g.set(0, as(g.input().dtype(), direct - x * weighted_means(direct * x / divisor) * (2 * beta)));
+    const Symbol divisor = root(x);
+    const Symbol direct = damped(widen(g.output_grad()), divisor);
+    g.set(0, as(g.input().dtype(), direct - x * weighted_means(direct * (x / divisor) / divisor) * (2 * beta)));
   }
 };
 

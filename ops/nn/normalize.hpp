@@ -4,9 +4,12 @@
 
 namespace symgraph::core {
 
-/// Three outputs: the normalised data, and in the compute type its mean and biased variance, with the reduced axes
-/// kept. `scale` and `shift` are vectors along `axis`; a batch's statistics are over all other axes, a layer's over
-/// that one.
-Symbol normalize(const NormalizationSpec& spec, int axis, const Symbol& data, const Symbol& scale, const Symbol& shift);
+// Both give the normalised data, then in the compute type its mean and sqrt(variance + epsilon), with the reduced axes
+// kept. `scale` and `shift` are vectors along `axis`.
+
+/// The statistics are over all other axes. A fourth output is the biased variance.
+Symbol normalize_batch(const Symbol& data, const Symbol& scale, const Symbol& shift, int axis, double epsilon);
+/// The statistics are over that axis.
+Symbol normalize_layer(const Symbol& data, const Symbol& scale, const Symbol& shift, int axis, double epsilon);
 
 }  // namespace symgraph::core

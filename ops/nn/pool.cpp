@@ -98,6 +98,16 @@ Symbol pool(const PoolingSpec& spec, const Symbol& data) { return make(Pool{{spe
 
 Symbol window_sums(const Symbol& data, const Window& window) { return sum_over(unfold(data, window), {taps_axis}); }
 
+Symbol window_norms(const Symbol& data, const Window& window, double p) {
+  const Symbol sizes = abs(unfold(data, window));
+  // In units of its largest element, a window's powers neither overflow nor all vanish.
+  const Symbol largest = reduce(Reduction::max, stop_gradient(sizes), {taps_axis});
+  const Symbol unit = select(less(0, largest) * less(largest, infinity), largest, full({}, 1, data.dtype()));
+  const Symbol sums = sum_over(power(sizes / unit, p), {taps_axis});
+  // The root's slope at 0 is infinite.
+  return masked(sums, power(sums + equal(sums, 0), 1 / p) * unit);
+}
+
 Symbol window_maxima(const Symbol& data, const Window& window) {
   const Symbol maxima = sum_over(masked(is_first_maximum(data, window), unfold(data, window)), {taps_axis});
   const Symbol has_data = reduce(Reduction::max, is_inside(data.shape(), window, DType::float32), {taps_axis});

@@ -10,6 +10,7 @@ Symbol pool(const PoolingSpec& spec, const Symbol& data);
 // The same from unfolded windows, which works for any geometry and dtype. Results are (N, C, 1, windows).
 
 Symbol window_sums(const Symbol& data, const Window& window);
+Symbol window_norms(const Symbol& data, const Window& window, double p);
 /// An empty window gives the dtype's lowest value.
 Symbol window_maxima(const Symbol& data, const Window& window);
 /// How many elements of a tensor of that shape each window holds, or 1 if none.

@@ -103,12 +103,7 @@ struct PoolingOp : Pooling {
     }
     const Symbol wide = core::widen(data);
     if (pool_type == PoolType::sum) return core::window_sums(wide, window);
-    if (pool_type == PoolType::lp) {
-      const auto p = static_cast<double>(p_value.value_or(1));
-      const Symbol sums = core::window_sums(power(abs(wide), p), window);
-      // The root's slope at 0 is infinite.
-      return core::masked(sums, power(sums + equal(sums, 0), 1 / p));
-    }
+    if (pool_type == PoolType::lp) return core::window_norms(wide, window, static_cast<double>(p_value.value_or(1)));
     Shape counted = data.shape();
     Window overhang = window;
     for (size_t axis = 0; counts_padding && axis < plane.size(); ++axis) {

@@ -111,11 +111,10 @@ struct Spread : Reducing {
   Symbol expand(const Expansion& e) const {
     const Symbol x = operand(e);
     const std::vector<int> over = axes().of(x.rank());
-    double count = 1;
-    for (const int index : over) count *= static_cast<double>(x.shape()[index]);
-    const Symbol squares = core::sum_over(square(x - core::mean_over(x, over)), over);
-    const Symbol variance = squares / std::max(count - static_cast<double>(ddof), 0.0);
-    return as_output(e, takes_root ? root_of(variance) : variance);
+    const Symbol centred = x - core::mean_over(x, over);
+    const double divisor = std::max(core::count_over(x.shape(), over) - static_cast<double>(ddof), 0.0);
+    return as_output(e, takes_root ? core::euclidean_norm(centred, over, 1 / divisor)
+                                   : core::sum_over(square(centred), over) / divisor);
   }
 };
 

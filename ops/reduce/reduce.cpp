@@ -90,9 +90,11 @@ struct NormOp : Norm {
   }
   Symbol expand(const Expansion& e) const {
     const std::vector<int> over = axes().of(e.input().rank());
-    // In float64 the squares of narrower types neither overflow nor vanish.
-    const Symbol length = ord == 1 ? core::sum_over(abs(core::widen(e.input())), over)
-                                   : root_of(core::sum_over(square(core::as(DType::float64, e.input())), over));
+    const bool is_exact =
+        out_dtype && (!is_floating(*out_dtype) || !is_floating(e.input().dtype()) || out_dtype == DType::float64);
+    const Symbol length =
+        ord == 1 ? core::sum_over(abs(core::widen(e.input())), over)
+                 : core::euclidean_norm(is_exact ? core::as(DType::float64, e.input()) : core::widen(e.input()), over);
     return core::reshape_to(core::as(e.output_type().dtype, length), e.output_type().shape);
   }
 };

@@ -66,7 +66,4 @@ inline Symbol product_over(const Symbol& x, const std::vector<int>& axes) {
   return core::reduce(Reduction::product, x, axes);
 }
 
-/// The square root, with a gradient of 0 at 0.
-inline Symbol root_of(const Symbol& x) { return core::masked(x, sqrt(x + equal(x, 0))); }
-
 }  // namespace symgraph

@@ -107,6 +107,8 @@ TEST_CASE("a custom gradient replaces the true one, and saves with the graph", "
   CHECK(values(found.at("y")) == Values{0.75, 1});
   CHECK_REFUSES("for 1 inputs gave 2",
                 sg::custom_gradient(x, {x}, [](const sg::Symbol& dy) { return std::vector{dy, dy}; }));
+  CHECK_REFUSES("of input 0, \"x\"",
+                sg::custom_gradient(x, {x}, [](const sg::Symbol&) { return std::vector{sg::Symbol()}; }));
 }
 
 TEST_CASE("a probe shows an inner value and its gradient, and changes no other", "[autograd]") {

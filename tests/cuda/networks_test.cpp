@@ -114,10 +114,9 @@ Planned plan(const sg::Symbol& graph, const sg::BindOptions& options) {
   return planned;
 }
 
-/// Without fusion, a training BatchNorm is cuDNN's too.
-void check_network(const std::string& name, size_t cudnn_layers, size_t batch_norms = 0) {
+void check_network(const std::string& name, size_t cudnn_layers) {
   const sg::testing::TemporaryFolder folder;
-  for (const auto& [train, fuse] : {std::pair(true, true), {true, false}, {false, true}}) {
+  for (const bool train : {true, false}) {
     const sg::testing::ProgramResult made = sg::testing::run_program(
         folder, fmt::format("PYTHONPATH='{}' python3 -B -c \"import networks, pathlib; timed = networks.TIMED['{}']; "
                             "graph = timed.build({}); graph.save(pathlib.Path('net.json')); "
@@ -127,28 +126,24 @@ void check_network(const std::string& name, size_t cudnn_layers, size_t batch_no
     const sg::Shape shape(nlohmann::json::parse(made.out).get<std::vector<int64_t>>());
     for (const auto& [dtype, tf32] :
          {std::pair(DType::float32, false), {DType::float32, true}, {DType::bfloat16, false}}) {
-      CAPTURE(train, fuse, dtype, tf32);
-      const Planned planned = plan(sg::load(folder / "net.json"), {.inputs = {{"data", shape}},
-                                                                   .dtypes = {{"data", dtype}},
-                                                                   .train = train,
-                                                                   .passes = {.fuse = fuse},
-                                                                   .tf32 = tf32});
+      CAPTURE(train, dtype, tf32);
+      const Planned planned =
+          plan(sg::load(folder / "net.json"),
+               {.inputs = {{"data", shape}}, .dtypes = {{"data", dtype}}, .train = train, .tf32 = tf32});
       CHECK(planned.remarks == "");  // NOLINT(readability-container-size-empty): a failure shows the text.
-      CHECK(planned.on_cudnn.size() == cudnn_layers + (fuse ? 0 : batch_norms));
-      if (!tf32 || !fuse) continue;
+      CHECK(planned.on_cudnn.size() == cudnn_layers);
+      if (!tf32) continue;
       for (const std::string& program : planned.programs) CHECK(sg::cuda::cubin_of(program, 90).starts_with("\177ELF"));
     }
   }
 }
 
 TEST_CASE("CUDA plans LeNet's 2 convolutions and 2 poolings on cuDNN", "[cuda]") { check_network("lenet", 4); }
-TEST_CASE("CUDA plans ResNet-50's 53 convolutions and BatchNorms and its pooling on cuDNN", "[cuda]") {
-  check_network("resnet-50", 54, 53);
+TEST_CASE("CUDA plans ResNet-50's 53 convolutions and its pooling on cuDNN", "[cuda]") {
+  check_network("resnet-50", 54);
 }
-TEST_CASE("CUDA plans MobileNet's 52 convolutions and BatchNorms on cuDNN", "[cuda]") {
-  check_network("mobilenet-v2", 52, 52);
-}
-TEST_CASE("CUDA plans BERT's 24 normalisations on cuDNN", "[cuda]") { check_network("bert-base", 24); }
+TEST_CASE("CUDA plans MobileNet's 52 convolutions on cuDNN", "[cuda]") { check_network("mobilenet-v2", 52); }
+TEST_CASE("CUDA compiles BERT's kernels", "[cuda]") { check_network("bert-base", 0); }
 
 TEST_CASE("CUDA notes a layer that the real cuDNN declines, for the profile", "[cuda]") {
   const sg::Symbol graph = sg::pooling(sg::variable("x"), {.kernel = {2, 2, 2}});

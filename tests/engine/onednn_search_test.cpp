@@ -272,23 +272,20 @@ void try_product(Trial& trial) {
 void try_layer_norm(Trial& trial) {
   const Shape shape{trial.between(1, 40), trial.one_of({1, trial.between(2, 20), trial.between(2, 300)})};
   INFO("LayerNorm of " << shape);
-  const sg::NormalizationSpec spec{sg::NormalizationSpec::Kind::layer, 0.25};
+  constexpr double epsilon = 0.25;
   const Array x = trial.draw(shape);
   const Array dy = trial.draw(shape);
   const Array scale = trial.draw({shape[1]});
   const Array shift = trial.draw({shape[1]});
-  const auto sum_along = [&](int axis, const Array& terms, double divisor) {
-    Array sums = zeros({shape[1 - axis]});
-    for_each_index(shape, [&](const Index& i) { sums.values[i[1 - axis]] += terms.at(i) / divisor; });
-    return sums;
-  };
   const auto row_means = [&](const Array& terms) {
-    return Array{{shape[0], 1}, sum_along(1, terms, static_cast<double>(shape[1])).values};
+    Array means = zeros({shape[0], 1});
+    for_each_index(shape, [&](const Index& i) { means.values[i[0]] += terms.at(i) / static_cast<double>(shape[1]); });
+    return means;
   };
   const Array mean = row_means(x);
   const Array centred = map(x, mean, std::minus());
   const Array variance = row_means(map(centred, centred, std::multiplies()));
-  const Array deviation = map(variance, [&](double v) { return std::sqrt(v + spec.epsilon); });
+  const Array deviation = map(variance, [&](double v) { return std::sqrt(v + epsilon); });
   const Array unit = map(centred, deviation, std::divides());
   const Array slope = map(dy, scale, std::multiplies());
   const Array along = map(unit, row_means(map(slope, unit, std::multiplies())), std::multiplies());
@@ -296,15 +293,11 @@ void try_layer_norm(Trial& trial) {
 
   const View data = trial.input(x);
   const sg::Normalized y =
-      trial.backend().normalize(trial.program(), spec, data, trial.input(scale), trial.input(shift)).value();
-  const sg::NormalizationGradients gradients =
-      trial.backend()
-          .normalize_gradient(trial.program(), spec, trial.input(dy), data, trial.input(scale), y.mean, y.variance)
-          .value();
+      trial.backend().layer_norm(trial.program(), data, trial.input(scale), trial.input(shift), epsilon).value();
+  const std::optional<View> gradient = trial.backend().layer_norm_gradient(trial.program(), trial.input(dy), data,
+                                                                           trial.input(scale), y.mean, y.deviation);
   trial.expect("output", y.output, map(map(unit, scale, std::multiplies()), shift, std::plus()));
-  trial.expect("data gradient", gradients.data, dx);
-  trial.expect("scale gradient", gradients.scale, sum_along(0, map(dy, unit, std::multiplies()), 1));
-  trial.expect("shift gradient", gradients.shift, sum_along(0, dy, 1));
+  trial.expect("data gradient", gradient.value(), dx);
   trial.check(5e-5);
 }
 

@@ -53,6 +53,24 @@ TEST_CASE("a random node keeps its numbers, and another has its own", "[evaluate
   CHECK(values(sg::value(sg::dropout(x))) == Values(200, 1));
 }
 
+TEST_CASE("a gradient goes through each value in the mode that it was computed in", "[evaluate]") {
+  const sg::Symbol x = sg::concrete(sg::Tensor::full({200}, 1));
+  const sg::Symbol predicted = sg::dropout(x) * 3;
+  sg::value(predicted);
+  const sg::Symbol trained = sg::dropout(predicted);
+  const Values forward = values(sg::value(trained, {.mode = sg::Mode::training}));
+  CHECK(std::ranges::count(forward, 6) > 60);
+  CHECK(values(sg::value(sg::grad(trained, {x}))) == forward);
+
+  const sg::Symbol shared = sg::dropout(x);
+  const sg::Symbol first = shared + 1;
+  const sg::Symbol second = shared + 2;
+  sg::value(first);
+  sg::value(second, {.mode = sg::Mode::training});
+  CHECK(values(sg::value(sg::grad(first, {x}))) == Values(200, 1));
+  CHECK_REFUSES("both in inference and in training", sg::value(sg::grad(first + second, {x})));
+}
+
 TEST_CASE("BatchNorm's statistics move once for each node", "[evaluate]") {
   const auto vector = [](double value) { return sg::concrete(tensor({1}, {value})); };
   const sg::Symbol x = sg::concrete(tensor({2, 1}, {2, 6}));

@@ -155,6 +155,42 @@ class Checker {
     }
   }
 
+  /// Data whose squares float32 cannot hold must give what it gives in float64, wherever float32 can hold that.
+  void check_large_values() const {
+    if (sample_->inputs.empty() || sample_->inputs[0].dtype() != DType::float64 || !sample_->takes_large) return;
+    const auto results = [&](DType dtype, sg::Device device, sg::Passes passes) {
+      sg::TensorMap inputs = inputs_as(dtype);
+      const Array large = map(Array::of(inputs_as(DType::float32).at("in0")), [](double x) { return x * 0x1p70; });
+      inputs["in0"] = tensor(large.shape, large.values, dtype);
+      std::vector<sg::Tensor> found =
+          sg::bind(graph_, {.parameters = inputs, .device = device, .passes = passes}).forward({}, mode());
+      if (sample_->differentiates) {
+        for (const auto& [name, gradient] :
+             Checker(*sample_, device).gradients(inputs, arguments(), sg::GradientRequest::write, passes))
+          found.push_back(gradient);
+      }
+      return found;
+    };
+    std::vector<sg::Tensor> expected;
+    if (error_of([&] { expected = results(DType::float64, sg::cpu(), sg::Passes::none()); }) != "no error") return;
+    std::vector<double> largest(expected.size(), 1);
+    for (size_t i = 0; i < expected.size(); ++i) {
+      for (const double y : values(expected[i]))
+        largest[i] = std::max(largest[i], std::isnan(y) ? HUGE_VAL : std::abs(y));
+    }
+    for (const sg::Passes passes : {sg::Passes(), sg::Passes::none()}) {
+      const std::vector<sg::Tensor> found = results(DType::float32, device_, passes);
+      // Gradients are computed from the outputs, so the first result beyond float32 ends the comparison.
+      for (size_t i = 0; i < expected.size() && largest[i] < 1e36; ++i) {
+        const auto relative = [&](const sg::Tensor& result) {
+          return map(Array::of(result), [&](double y) { return y / largest[i]; });
+        };
+        INFO("result " << i << " of " << graph_.op() << " on large data: " << found[i] << ", not " << expected[i]);
+        CHECK(difference(relative(found[i]), relative(expected[i])) < 1e-4);
+      }
+    }
+  }
+
   /// Binds most of what the checks will run, and runs nothing.
   void load_kernels() const {
     for (const DType dtype : dtypes()) {
@@ -264,6 +300,7 @@ void check_sample(const Sample& sample, sg::Device device) {
   checker.check_values();
   checker.check_other_layout();
   checker.check_non_finite();
+  checker.check_large_values();
   if (device == sg::cpu()) {
     checker.check_json();
     checker.check_hidden_extents();

@@ -33,6 +33,8 @@ struct Sample {
   Sample& no_halves() { return set(&Sample::takes_halves, false); }
   /// The inputs lie where the function has no derivative, so only values are checked.
   Sample& values_only() { return set(&Sample::differentiates, false); }
+  /// On data of about 1e21, rounding to float32 decides the result.
+  Sample& no_large() { return set(&Sample::takes_large, false); }
   /// Larger inputs that are drawn from the same numbers may be singular, so random graphs keep this size.
   Sample& one_size() { return set(&Sample::resizes, false); }
   /// The gradients of all inputs for head gradients of ones, where they are not the derivative by design.
@@ -59,6 +61,7 @@ struct Sample {
   bool trains = false;
   bool takes_halves = true;
   bool differentiates = true;
+  bool takes_large = true;
   bool resizes = true;
   Reference expected_gradients;
   std::vector<size_t> wide_inputs;

@@ -65,6 +65,28 @@ def test_a_weight_written_through_dlpack_is_packed_again():
         assert executor.forward()[0][0, 0] == 32 * value
 
 
+def test_dlpack_copies_on_request():
+    x = mx.nd.ones(3)
+    np.from_dlpack(x, copy=True)[:] = 2
+    assert_array_equal(x.asnumpy(), [1, 1, 1])
+
+
+def test_without_winograd_a_nan_reaches_only_its_own_windows():
+    data = mx.nd.ones((2, 64, 26, 26))
+    data[0, 0, 10, 10] = np.nan
+
+    def spoilt():
+        y = mx.nd.Convolution(data, mx.nd.ones((64, 64, 3, 3)), kernel=(3, 3), num_filter=64, no_bias=True)
+        return np.isnan(y.asnumpy()).sum() // 64
+
+    assert mx.set_winograd(False)
+    try:
+        assert spoilt() == 9
+    finally:
+        mx.set_winograd(True)
+    assert spoilt() > 9
+
+
 def test_borrowed_memory_outlives_its_owner_and_the_interpreter():
     source = VALUES.copy()
     x = mx.nd.from_dlpack(source)

@@ -86,6 +86,33 @@ TEMPLATE_TEST_CASE("a huge gradient moves a weight no further than a large one d
     CHECK(difference(trained(gradient), trained(std::copysign(1e3, gradient))) < 1e-6);
 }
 
+TEST_CASE("normalisations and norms do not mind the size of their data", "[fault]") {
+  const sg::Symbol x = sg::variable("x");
+  const sg::Inputs scaled{x, sg::ones({.shape = {2}}), sg::zeros({.shape = {2}})};
+  for (const double size : {1e-30, 1e20, 1e35}) {
+    INFO(size);
+    const auto gives = [&](const sg::Symbol& graph, const Values& expected) {
+      const Tensor data = tensor({1, 2, 2}, {3 * size, -4 * size, -3 * size, 4 * size}, DType::float32);
+      const Tensor found = evaluate(graph, {{"x", data}})[0];
+      return difference(found, tensor(found.shape(), expected)) < 1e-6;
+    };
+    CHECK(gives(sg::layer_norm(scaled, {.eps = 0}), {1, -1, -1, 1}));
+    CHECK(gives(sg::instance_norm(scaled, {.eps = 0}), {1, -1, -1, 1}));
+    CHECK(gives(sg::l2_normalization(x, {.eps = 0, .mode = sg::L2Mode::spatial}), {0.6, -0.8, -0.6, 0.8}));
+    CHECK(gives(sg::norm(x, {.axis = {2}}) / size, {5, 5}));
+    CHECK(gives(sg::pooling(x, {.kernel = {2}, .pool_type = sg::PoolType::lp, .p_value = 2}) / size, {5, 5}));
+  }
+}
+
+TEST_CASE("a float label is not rounded to a half type", "[fault]") {
+  const sg::Symbol x = sg::variable("x");
+  const sg::Symbol label = sg::variable("label", {.dtype = DType::bfloat16});
+  sg::Executor net = sg::bind(
+      sg::softmax_output({x, label}, {}),
+      {.inputs = {{"label", {1}}}, .parameters = {{"x", Tensor::zeros({1, 300}, DType::bfloat16)}}, .train = true});
+  CHECK_REFUSES("holds 257", net.forward({{"label", Tensor::full({1}, 257)}}));
+}
+
 TEST_CASE("max pooling keeps NaN and -inf, for any channels and axes", "[fault]") {
   for (const sg::Shape& shape : {sg::Shape{1, 1, 2, 4}, {1, 3, 2, 4}, {1, 16, 2, 4}, {1, 16, 4}, {1, 20, 2, 2, 4}}) {
     const sg::Shape window(shape.size() - 2, 2);

@@ -82,8 +82,6 @@ class Interpreter {
                          CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY});
       case CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR: return pointwise();
       case CUDNN_BACKEND_OPERATION_RESAMPLE_FWD_DESCRIPTOR: return pool();
-      case CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR: return normalize();
-      case CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR: return normalize_gradient();
       default: misuse("one of a cuDNN graph's operations is not modelled");
     }
   }
@@ -198,68 +196,6 @@ class Interpreter {
       }
     }
     write(CUDNN_ATTR_OPERATION_RESAMPLE_FWD_YDESC, result);
-  }
-
-  /// The mean of `term(i)` over the elements that share each statistic.
-  template <class Term>
-  static Values means(const List& statistic, Term term) {
-    Values sums(std::ranges::max(statistic) + 1);
-    for (size_t i = 0; i < statistic.size(); ++i) sums[statistic[i]] += term(i);
-    for (double& sum : sums) sum *= static_cast<double>(sums.size()) / static_cast<double>(statistic.size());
-    return sums;
-  }
-
-  /// The shape of the statistics must be the one that the mode implies.
-  List statistics(Name mode, Name mean, const Array& x) const {
-    List wanted(x.extents.size(), 1);
-    const size_t kept = operation_->number(mode) == CUDNN_BATCH_NORM ? 1 : 0;
-    wanted[kept] = x.extents[kept];
-    expect(array(mean).extents == wanted, "a normalisation's statistics have the wrong shape");
-    return places_in(array(mean), x);
-  }
-
-  void normalize() {
-    const Array x = array(CUDNN_ATTR_OPERATION_NORM_FWD_XDESC);
-    const List statistic = statistics(CUDNN_ATTR_OPERATION_NORM_FWD_MODE, CUDNN_ATTR_OPERATION_NORM_FWD_MEAN_DESC, x);
-    const List channel = places_in(array(CUDNN_ATTR_OPERATION_NORM_FWD_SCALE_DESC), x);
-    const Values scale = read(CUDNN_ATTR_OPERATION_NORM_FWD_SCALE_DESC);
-    const Values shift = read(CUDNN_ATTR_OPERATION_NORM_FWD_BIAS_DESC);
-    const double epsilon = read(CUDNN_ATTR_OPERATION_NORM_FWD_EPSILON_DESC).at(0);
-    Values values = read(CUDNN_ATTR_OPERATION_NORM_FWD_XDESC);
-    const Values mean = means(statistic, [&](size_t i) { return values[i]; });
-    Values inverse = means(statistic, [&](size_t i) { return std::pow(values[i] - mean[statistic[i]], 2); });
-    for (double& value : inverse) value = 1 / std::sqrt(value + epsilon);
-    for (size_t i = 0; i < values.size(); ++i)
-      values[i] = (values[i] - mean[statistic[i]]) * inverse[statistic[i]] * scale[channel[i]] + shift[channel[i]];
-    write(CUDNN_ATTR_OPERATION_NORM_FWD_YDESC, values);
-    write(CUDNN_ATTR_OPERATION_NORM_FWD_MEAN_DESC, mean);
-    write(CUDNN_ATTR_OPERATION_NORM_FWD_INV_VARIANCE_DESC, inverse);
-  }
-
-  void normalize_gradient() {
-    const Array x = array(CUDNN_ATTR_OPERATION_NORM_BWD_XDESC);
-    const List statistic = statistics(CUDNN_ATTR_OPERATION_NORM_BWD_MODE, CUDNN_ATTR_OPERATION_NORM_BWD_MEAN_DESC, x);
-    const List channel = places_in(array(CUDNN_ATTR_OPERATION_NORM_BWD_SCALE_DESC), x);
-    const Values scale = read(CUDNN_ATTR_OPERATION_NORM_BWD_SCALE_DESC);
-    const Values mean = read(CUDNN_ATTR_OPERATION_NORM_BWD_MEAN_DESC);
-    const Values inverse = read(CUDNN_ATTR_OPERATION_NORM_BWD_INV_VARIANCE_DESC);
-    Values unit = read(CUDNN_ATTR_OPERATION_NORM_BWD_XDESC);
-    Values gradient = read(CUDNN_ATTR_OPERATION_NORM_BWD_DYDESC);
-    Values of_scale(scale.size());
-    Values of_shift(scale.size());
-    for (size_t i = 0; i < unit.size(); ++i) {
-      unit[i] = (unit[i] - mean[statistic[i]]) * inverse[statistic[i]];
-      of_scale[channel[i]] += gradient[i] * unit[i];
-      of_shift[channel[i]] += gradient[i];
-      gradient[i] *= scale[channel[i]];
-    }
-    const Values plain = means(statistic, [&](size_t i) { return gradient[i]; });
-    const Values along = means(statistic, [&](size_t i) { return gradient[i] * unit[i]; });
-    for (size_t i = 0; i < unit.size(); ++i)
-      gradient[i] = (gradient[i] - plain[statistic[i]] - unit[i] * along[statistic[i]]) * inverse[statistic[i]];
-    write(CUDNN_ATTR_OPERATION_NORM_BWD_DXDESC, gradient);
-    write(CUDNN_ATTR_OPERATION_NORM_BWD_DSCALE_DESC, of_scale);
-    write(CUDNN_ATTR_OPERATION_NORM_BWD_DBIAS_DESC, of_shift);
   }
 
   const std::map<int64_t, void*>* addresses_;
