@@ -40,7 +40,7 @@ symgraph_dependency(fmt HEADER fmt/format.h LIBRARIES fmt)
 symgraph_dependency(json HEADER nlohmann/json.hpp)
 
 # Each layer uses only those before it.
-foreach(layer IN ITEMS engine graph ops autograd executor io train)
+foreach(layer IN ITEMS engine graph ops autograd registry executor io train)
   add_subdirectory(${layer})
 endforeach()
 

@@ -15,7 +15,7 @@ add_link_options(-fopenmp)
 function(symgraph_tune_sanitized_targets)
   set(common <algorithm> <filesystem> <functional> <map> <memory> <ranges> <unordered_map> <variant> <fmt/format.h>
     <fmt/ranges.h>)
-  foreach(layer IN ITEMS engine graph ops autograd executor io train)
+  foreach(layer IN ITEMS engine graph ops autograd registry executor io train)
     target_precompile_headers(symgraph_${layer} PRIVATE ${common})
     # libFuzzer steers by coverage. That of the kernels would only slow them.
     if(SYMGRAPH_SANITIZE MATCHES "address" AND NOT layer STREQUAL "engine")

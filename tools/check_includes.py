@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-LAYERS = ["engine", "graph", "ops", "autograd", "executor", "io", "train", "parallel"]
+LAYERS = ["engine", "graph", "ops", "autograd", "registry", "executor", "io", "train", "parallel"]
 CLIENTS = ["cli", "examples", "bench", "python"]
 SUFFIXES = {".cpp", ".hpp", ".inl", ".cu", ".cuh"}
 PREFIX = "symgraph/"

@@ -1,10 +1,10 @@
 #include <memory>
 
-#include "symgraph/engine/chain.hpp"
-#include "symgraph/engine/cpu/array_ops.hpp"
 #include "symgraph/engine/cpu/cpu_backend.hpp"
-#include "symgraph/engine/cpu/threads.hpp"
-#include "symgraph/engine/memory.hpp"
+#include "symgraph/engine/cpu/formula/array_ops.hpp"
+#include "symgraph/engine/ir/chain.hpp"
+#include "symgraph/engine/system/threads.hpp"
+#include "symgraph/engine/tensor/memory.hpp"
 
 namespace symgraph::host {
 namespace {

@@ -3,12 +3,12 @@
 #include <atomic>
 #include <numeric>
 
-#include "symgraph/engine/cpu/formula_kernel.hpp"
-#include "symgraph/engine/cpu/onednn.hpp"
-#include "symgraph/engine/cpu/threads.hpp"
-#include "symgraph/engine/fail.hpp"
-#include "symgraph/engine/functor.hpp"
-#include "symgraph/engine/poll.hpp"
+#include "symgraph/engine/cpu/formula/formula_kernel.hpp"
+#include "symgraph/engine/cpu/onednn/primitive.hpp"
+#include "symgraph/engine/ir/functor.hpp"
+#include "symgraph/engine/system/fail.hpp"
+#include "symgraph/engine/system/poll.hpp"
+#include "symgraph/engine/system/threads.hpp"
 
 namespace symgraph::host {
 

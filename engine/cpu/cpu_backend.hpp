@@ -1,6 +1,6 @@
 #pragma once
 
-#include "symgraph/engine/backend.hpp"
+#include "symgraph/engine/ir/backend.hpp"
 
 namespace symgraph::host {
 

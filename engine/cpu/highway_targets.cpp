@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "symgraph/engine/cpu/onednn.hpp"
+#include "symgraph/engine/cpu/onednn/primitive.hpp"
 
 namespace symgraph::host {
 

@@ -1,8 +1,8 @@
-#include "symgraph/engine/indexing.hpp"
+#include "symgraph/engine/scalar/indexing.hpp"
 
-#include "symgraph/engine/convert.hpp"
 #include "symgraph/engine/cpu/cpu_backend.hpp"
-#include "symgraph/engine/cpu/threads.hpp"
+#include "symgraph/engine/system/threads.hpp"
+#include "symgraph/engine/tensor/convert.hpp"
 
 namespace symgraph::host {
 namespace {

@@ -9,14 +9,14 @@
 
 #include "symgraph/engine/cpu/cpu_backend.hpp"
 #include "symgraph/engine/cpu/highway_targets.hpp"
-#include "symgraph/engine/cpu/onednn.hpp"
+#include "symgraph/engine/cpu/onednn/primitive.hpp"
 #include "symgraph/engine/cpu/own_kernel.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "symgraph/engine/cpu/layer_norm.cpp"
 #include <hwy/foreach_target.h>
 // foreach_target.h must come first.
-#include "symgraph/engine/cpu/outlet_vectors.hpp"
+#include "symgraph/engine/cpu/vectors.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace symgraph::host::HWY_NAMESPACE {

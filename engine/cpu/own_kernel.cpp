@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "symgraph/engine/epilogue.hpp"
+#include "symgraph/engine/ir/epilogue.hpp"
 
 namespace symgraph::host {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "symgraph/engine/cpu/outlet.hpp"
-#include "symgraph/engine/program.hpp"
+#include "symgraph/engine/cpu/epilogue_args.hpp"
+#include "symgraph/engine/ir/program.hpp"
 
 namespace symgraph::host {
 

@@ -4,7 +4,7 @@
 #include <chrono>
 
 #include "symgraph/engine/cpu/cpu_backend.hpp"
-#include "symgraph/engine/cpu/panel_product.hpp"
+#include "symgraph/engine/cpu/gemm/microkernel.hpp"
 
 namespace symgraph {
 

@@ -2,9 +2,9 @@
 #include <cmath>
 #include <limits>
 
-#include "symgraph/engine/cpu/array_ops.hpp"
 #include "symgraph/engine/cpu/cpu_backend.hpp"
-#include "symgraph/engine/cpu/onednn.hpp"
+#include "symgraph/engine/cpu/formula/array_ops.hpp"
+#include "symgraph/engine/cpu/onednn/primitive.hpp"
 #include "symgraph/engine/cpu/own_kernel.hpp"
 
 namespace symgraph::host {

@@ -3,9 +3,9 @@
 #include <ranges>
 
 #include "symgraph/engine/cpu/cpu_backend.hpp"
-#include "symgraph/engine/cpu/threads.hpp"
-#include "symgraph/engine/indexing.hpp"
-#include "symgraph/engine/memory.hpp"
+#include "symgraph/engine/scalar/indexing.hpp"
+#include "symgraph/engine/system/threads.hpp"
+#include "symgraph/engine/tensor/memory.hpp"
 
 namespace symgraph::host {
 namespace {

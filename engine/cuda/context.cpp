@@ -4,8 +4,8 @@
 #include <cstring>
 #include <map>
 
-#include "symgraph/engine/fail.hpp"
 #include "symgraph/engine/gpu/gpu.hpp"
+#include "symgraph/engine/system/fail.hpp"
 
 namespace symgraph {
 namespace cuda {

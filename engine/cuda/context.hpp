@@ -7,7 +7,7 @@
 
 #include "symgraph/engine/cuda/cudnn_graph.hpp"
 #include "symgraph/engine/cuda/status.hpp"
-#include "symgraph/engine/memory.hpp"
+#include "symgraph/engine/tensor/memory.hpp"
 
 namespace symgraph::cuda {
 

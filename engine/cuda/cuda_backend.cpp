@@ -7,11 +7,11 @@
 #include "symgraph/engine/cuda/cub.hpp"
 #include "symgraph/engine/cuda/cuda_stream.hpp"
 #include "symgraph/engine/cuda/grid_kernel.hpp"
-#include "symgraph/engine/fail.hpp"
 #include "symgraph/engine/gpu/formula_grids.hpp"
 #include "symgraph/engine/gpu/gpu.hpp"
 #include "symgraph/engine/gpu/plans.hpp"
 #include "symgraph/engine/gpu/thread_layout.hpp"
+#include "symgraph/engine/system/fail.hpp"
 
 namespace symgraph {
 namespace cuda {

@@ -1,9 +1,9 @@
 #include "symgraph/engine/cuda/cudnn_backend.hpp"
 
 #include "symgraph/engine/cuda/cuda_stream.hpp"
-#include "symgraph/engine/fail.hpp"
 #include "symgraph/engine/gpu/epilogue.hpp"
 #include "symgraph/engine/gpu/plans.hpp"
+#include "symgraph/engine/system/fail.hpp"
 
 namespace symgraph::cuda {
 namespace {

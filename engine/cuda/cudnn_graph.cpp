@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "symgraph/engine/cuda/status.hpp"
-#include "symgraph/engine/fail.hpp"
+#include "symgraph/engine/system/fail.hpp"
 
 namespace symgraph::cuda {
 namespace {

@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "symgraph/engine/backend.hpp"
+#include "symgraph/engine/ir/backend.hpp"
 
 namespace symgraph::cuda {
 

@@ -5,7 +5,7 @@
 
 #include "symgraph/engine/cuda/cuda_stream.hpp"
 #include "symgraph/engine/cuda/nvrtc.hpp"
-#include "symgraph/engine/fail.hpp"
+#include "symgraph/engine/system/fail.hpp"
 
 namespace symgraph::cuda {
 namespace {

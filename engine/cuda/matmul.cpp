@@ -1,11 +1,11 @@
 #include <array>
 
-#include "symgraph/engine/convert.hpp"
 #include "symgraph/engine/cuda/cuda_backend.hpp"
 #include "symgraph/engine/cuda/cuda_stream.hpp"
-#include "symgraph/engine/fail.hpp"
 #include "symgraph/engine/gpu/epilogue.hpp"
 #include "symgraph/engine/gpu/plans.hpp"
+#include "symgraph/engine/system/fail.hpp"
+#include "symgraph/engine/tensor/convert.hpp"
 
 namespace symgraph::cuda {
 namespace {

@@ -6,8 +6,8 @@
 #include <array>
 #include <memory>
 
-#include "symgraph/engine/fail.hpp"
 #include "symgraph/engine/gpu/kernel_cache.hpp"
+#include "symgraph/engine/system/fail.hpp"
 
 namespace symgraph::cuda {
 namespace {

@@ -1,6 +1,6 @@
 #include "symgraph/engine/cuda/status.hpp"
 
-#include "symgraph/engine/fail.hpp"
+#include "symgraph/engine/system/fail.hpp"
 
 namespace symgraph::cuda {
 

@@ -1,5 +1,5 @@
-#include "symgraph/engine/fail.hpp"
 #include "symgraph/engine/gpu/gpu.hpp"
+#include "symgraph/engine/system/fail.hpp"
 
 namespace symgraph {
 namespace {

@@ -1,5 +1,5 @@
 #include "symgraph/engine/gpu/plans.hpp"
-#include "symgraph/engine/memory.hpp"
+#include "symgraph/engine/tensor/memory.hpp"
 
 namespace symgraph::grid {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "symgraph/engine/epilogue.hpp"
-#include "symgraph/engine/program.hpp"
+#include "symgraph/engine/ir/epilogue.hpp"
+#include "symgraph/engine/ir/program.hpp"
 
 namespace symgraph::grid {
 

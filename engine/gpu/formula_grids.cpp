@@ -4,7 +4,7 @@
 #include <map>
 
 #include "symgraph/engine/gpu/formula_source.hpp"
-#include "symgraph/engine/memory.hpp"
+#include "symgraph/engine/tensor/memory.hpp"
 
 namespace symgraph::grid {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "symgraph/engine/formula.hpp"
 #include "symgraph/engine/gpu/grid.hpp"
+#include "symgraph/engine/ir/formula.hpp"
 
 namespace symgraph::grid {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "symgraph/engine/fail.hpp"
+#include "symgraph/engine/system/fail.hpp"
 
 namespace symgraph::grid {
 namespace {

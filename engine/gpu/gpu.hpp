@@ -5,8 +5,8 @@
 
 #include <memory>
 
-#include "symgraph/engine/backend.hpp"
-#include "symgraph/engine/memory.hpp"
+#include "symgraph/engine/ir/backend.hpp"
+#include "symgraph/engine/tensor/memory.hpp"
 
 namespace symgraph {
 

@@ -1,7 +1,7 @@
 #include "symgraph/engine/gpu/grid.hpp"
 
-#include "symgraph/engine/fail.hpp"
-#include "symgraph/engine/memory.hpp"
+#include "symgraph/engine/system/fail.hpp"
+#include "symgraph/engine/tensor/memory.hpp"
 
 namespace symgraph::grid {
 namespace {
@@ -18,11 +18,11 @@ typedef unsigned long long uint64_t;
 
 /// What every source may use.
 constexpr std::string_view kernel_language =
-#include "symgraph/engine/element.inl.text"
 #include "symgraph/engine/gpu/group.inl.text"
 #include "symgraph/engine/gpu/vector.inl.text"
-#include "symgraph/engine/scalar.inl.text"
-#include "symgraph/engine/special.inl.text"
+#include "symgraph/engine/scalar/element.inl.text"
+#include "symgraph/engine/scalar/scalar.inl.text"
+#include "symgraph/engine/scalar/special.inl.text"
     ;
 
 constexpr std::string_view entry_point =

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "symgraph/engine/functor.hpp"
-#include "symgraph/engine/kernel.hpp"
+#include "symgraph/engine/ir/functor.hpp"
+#include "symgraph/engine/ir/kernel.hpp"
 
 namespace symgraph::grid {
 

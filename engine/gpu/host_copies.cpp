@@ -1,6 +1,6 @@
 #include "symgraph/engine/gpu/host_copies.hpp"
 
-#include "symgraph/engine/memory.hpp"
+#include "symgraph/engine/tensor/memory.hpp"
 
 namespace symgraph {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "symgraph/engine/device.hpp"
-#include "symgraph/engine/kernel.hpp"
-#include "symgraph/engine/view.hpp"
+#include "symgraph/engine/ir/kernel.hpp"
+#include "symgraph/engine/ir/view.hpp"
 
 namespace symgraph {
 

@@ -1,7 +1,7 @@
-#include "symgraph/engine/indexing.hpp"
+#include "symgraph/engine/scalar/indexing.hpp"
 
-#include "symgraph/engine/functor.hpp"
 #include "symgraph/engine/gpu/plans.hpp"
+#include "symgraph/engine/ir/functor.hpp"
 
 namespace symgraph_kernel {
 #include "symgraph/engine/gpu/indexing.inl"
@@ -11,7 +11,7 @@ namespace symgraph::grid {
 namespace {
 
 constexpr std::string_view kernel_source =
-#include "symgraph/engine/indexing.inl.text"
+#include "symgraph/engine/scalar/indexing.inl.text"
 // That comes first.
 #include "symgraph/engine/gpu/indexing.inl.text"
     ;

@@ -1,4 +1,4 @@
-// One thread for each value. It follows engine/indexing.inl.
+// One thread for each value. It follows engine/scalar/indexing.inl.
 
 template <class Bits>
 inline void gather_element(int64_t index, const IndexedShape& s, const Bits* data, const int64_t* indices,

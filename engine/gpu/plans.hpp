@@ -2,7 +2,7 @@
 
 // The plans of a GPU back end that need no library. Most mean what their namesakes in Backend do.
 
-#include "symgraph/engine/backend.hpp"
+#include "symgraph/engine/ir/backend.hpp"
 
 namespace symgraph::grid {
 

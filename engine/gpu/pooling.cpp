@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "symgraph/engine/functor.hpp"
 #include "symgraph/engine/gpu/plans.hpp"
+#include "symgraph/engine/ir/functor.hpp"
 
 namespace symgraph_kernel {
 #include "symgraph/engine/gpu/vector.inl"

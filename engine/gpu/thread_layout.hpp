@@ -1,7 +1,7 @@
 #pragma once
 
 #include "symgraph/engine/gpu/grid.hpp"
-#include "symgraph/engine/loop_nest.hpp"
+#include "symgraph/engine/ir/loop_nest.hpp"
 
 namespace symgraph::grid {
 

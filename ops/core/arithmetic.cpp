@@ -1,4 +1,4 @@
-#include "symgraph/engine/functor.hpp"
+#include "symgraph/engine/ir/functor.hpp"
 #include "symgraph/ops/core/core.hpp"
 
 namespace symgraph_kernel {

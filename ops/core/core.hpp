@@ -7,9 +7,9 @@
 #include <optional>
 #include <vector>
 
-#include "symgraph/engine/convert.hpp"
-#include "symgraph/engine/fail.hpp"
-#include "symgraph/graph/registry.hpp"
+#include "symgraph/engine/system/fail.hpp"
+#include "symgraph/engine/tensor/convert.hpp"
+#include "symgraph/graph/core/registry.hpp"
 #include "symgraph/ops/elementwise.hpp"
 
 namespace symgraph::core {

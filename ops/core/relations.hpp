@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "symgraph/engine/fail.hpp"
+#include "symgraph/engine/system/fail.hpp"
 #include "symgraph/graph/rule.hpp"
 
 namespace symgraph::core {

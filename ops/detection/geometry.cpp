@@ -1,6 +1,6 @@
 // Operators that compare boxes, and turn them into offsets and back.
 
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/detection/boxes.hpp"
 
 namespace symgraph {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/loss_layers.hpp"
 #include "symgraph/ops/losses.hpp"
 

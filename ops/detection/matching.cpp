@@ -1,5 +1,5 @@
-#include "symgraph/engine/functor.hpp"
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/engine/ir/functor.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/detection/greedy.hpp"
 
 namespace symgraph_kernel {

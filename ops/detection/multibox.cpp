@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/detection/greedy.hpp"
 #include "symgraph/ops/nn.hpp"
 

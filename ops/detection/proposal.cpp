@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/detection/greedy.hpp"
 
 namespace symgraph {

@@ -1,6 +1,6 @@
 #include "symgraph/ops/detection/regions.hpp"
 
-#include "symgraph/engine/functor.hpp"
+#include "symgraph/engine/ir/functor.hpp"
 
 namespace symgraph_kernel {
 #include "symgraph/ops/detection/regions.inl"

@@ -1,6 +1,6 @@
 // The operators that cut regions of interest from feature maps and masks.
 
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/detection/regions.hpp"
 #include "symgraph/ops/math.hpp"
 #include "symgraph/ops/reduce.hpp"

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "symgraph/engine/functor.hpp"
+#include "symgraph/engine/ir/functor.hpp"
 #include "symgraph/ops/detection/greedy.hpp"
 
 namespace symgraph_kernel {

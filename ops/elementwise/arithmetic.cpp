@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/elementwise/binary.hpp"
 
 namespace symgraph {

@@ -1,6 +1,6 @@
 #include "symgraph/ops/elementwise/binary.hpp"
 
-#include "symgraph/graph/node.hpp"
+#include "symgraph/graph/core/node.hpp"
 #include "symgraph/ops/elementwise/spellings.hpp"
 
 namespace symgraph {

@@ -1,6 +1,6 @@
 // Truth values. Whatever is not zero is true, NaN included.
 
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/elementwise/binary.hpp"
 #include "symgraph/ops/elementwise/unary.hpp"
 

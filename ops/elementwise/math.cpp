@@ -4,7 +4,7 @@
 
 #include <numbers>
 
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/elementwise/binary.hpp"
 #include "symgraph/ops/elementwise/unary.hpp"
 

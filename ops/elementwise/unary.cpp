@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/families.hpp"
 
 namespace symgraph {
 namespace {

@@ -1,7 +1,7 @@
 // Element-wise operators that pass values on, choose among them or convert them.
 
-#include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/shape.hpp"
 
 namespace symgraph {

@@ -1,6 +1,6 @@
-#include "symgraph/engine/functor.hpp"
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/engine/ir/functor.hpp"
 #include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/image.hpp"
 
 namespace symgraph_kernel {

@@ -1,4 +1,4 @@
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/image.hpp"
 #include "symgraph/ops/image/sample.hpp"
 

@@ -1,6 +1,6 @@
 #include "symgraph/ops/image/sample.hpp"
 
-#include "symgraph/engine/functor.hpp"
+#include "symgraph/engine/ir/functor.hpp"
 
 namespace symgraph_kernel {
 #include "symgraph/ops/image/sample.inl"

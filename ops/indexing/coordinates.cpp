@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "symgraph/ops/axes.hpp"
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/indexing.hpp"
 #include "symgraph/ops/indexing/axes.hpp"
 #include "symgraph/ops/math.hpp"

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/indexing.hpp"
 #include "symgraph/ops/indexing/axes.hpp"
 #include "symgraph/ops/math.hpp"

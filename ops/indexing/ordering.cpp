@@ -1,6 +1,6 @@
 // MXNet's ordering operators, whose indices are floats by default.
 
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/core/relations.hpp"
 #include "symgraph/ops/indexing.hpp"
 #include "symgraph/ops/indexing/axes.hpp"

@@ -3,7 +3,7 @@
 
 #include <ranges>
 
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/linear/matrices.hpp"
 #include "symgraph/ops/shape.hpp"
 

@@ -1,7 +1,7 @@
 #include <ranges>
 
 #include "symgraph/ops/axes.hpp"
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/indexing/axes.hpp"
 #include "symgraph/ops/linear.hpp"
 

@@ -1,7 +1,7 @@
 #include "symgraph/ops/linear.hpp"
 
-#include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/indexing/axes.hpp"
 
 namespace symgraph {

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/linear/matrices.hpp"
 
 namespace symgraph {

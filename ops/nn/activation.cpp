@@ -1,6 +1,6 @@
 #include <numbers>
 
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/core/relations.hpp"
 #include "symgraph/ops/elementwise/unary.hpp"
 #include "symgraph/ops/nn.hpp"

@@ -1,4 +1,4 @@
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/nn.hpp"
 #include "symgraph/ops/nn/convolve.hpp"
 

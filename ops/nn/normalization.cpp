@@ -1,5 +1,5 @@
-#include "symgraph/engine/convert.hpp"
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/engine/tensor/convert.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/core/relations.hpp"
 #include "symgraph/ops/layers.hpp"
 #include "symgraph/ops/nn.hpp"

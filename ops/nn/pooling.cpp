@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/nn.hpp"
 #include "symgraph/ops/nn/pool.hpp"
 

@@ -1,8 +1,8 @@
 #include <cfloat>
 #include <limits>
 
-#include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/core/relations.hpp"
 #include "symgraph/ops/indexing/axes.hpp"
 #include "symgraph/ops/nn.hpp"

@@ -1,6 +1,6 @@
 #include "symgraph/ops/nn/window.hpp"
 
-#include "symgraph/engine/functor.hpp"
+#include "symgraph/engine/ir/functor.hpp"
 
 namespace symgraph_kernel {
 #include "symgraph/ops/nn/window.inl"

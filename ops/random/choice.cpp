@@ -1,7 +1,7 @@
 // Random integers, indices and orders.
 
-#include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/core/relations.hpp"
 #include "symgraph/ops/indexing/axes.hpp"
 #include "symgraph/ops/random.hpp"

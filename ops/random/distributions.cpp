@@ -3,9 +3,9 @@
 #include <limits>
 #include <numbers>
 
-#include "symgraph/engine/functor.hpp"
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/engine/ir/functor.hpp"
 #include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/elementwise/spellings.hpp"
 #include "symgraph/ops/math.hpp"
 #include "symgraph/ops/random.hpp"

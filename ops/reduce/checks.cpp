@@ -2,8 +2,8 @@
 
 #include <limits>
 
-#include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/core/families.hpp"
 
 namespace symgraph {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/reduce/reduced_axes.hpp"
 
 namespace symgraph {

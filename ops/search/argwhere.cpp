@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "symgraph/engine/functor.hpp"
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/engine/ir/functor.hpp"
 #include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/indexing.hpp"
 #include "symgraph/ops/search.hpp"
 #include "symgraph/ops/shape.hpp"

@@ -1,5 +1,5 @@
-#include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/search.hpp"
 
 namespace symgraph {

@@ -1,6 +1,6 @@
 // Operators on batches of sequences that are padded to one length.
 
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/indexing.hpp"
 #include "symgraph/ops/indexing/axes.hpp"
 #include "symgraph/ops/sequence.hpp"

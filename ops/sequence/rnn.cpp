@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "symgraph/graph/names.hpp"
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/graph/core/names.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/core/relations.hpp"
 #include "symgraph/ops/indexing.hpp"
 #include "symgraph/ops/indexing/axes.hpp"

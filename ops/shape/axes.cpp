@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/core/relations.hpp"
 #include "symgraph/ops/reduce/reduced_axes.hpp"
 #include "symgraph/ops/shape.hpp"

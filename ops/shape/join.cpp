@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "symgraph/ops/axes.hpp"
-#include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/core/relations.hpp"
 #include "symgraph/ops/shape.hpp"
 

@@ -1,8 +1,8 @@
 // Operators that repeat elements: tiling and broadcasting.
 
 #include "symgraph/ops/axes.hpp"
-#include "symgraph/ops/builtin.hpp"
 #include "symgraph/ops/core/core.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/core/relations.hpp"
 
 namespace symgraph {

@@ -5,8 +5,8 @@
 #include <string>
 #include <symgraph/symgraph.hpp>
 
-#include "symgraph/io/file.hpp"
-#include "tests/program.hpp"
+#include "symgraph/io/files/file.hpp"
+#include "tests/support/program.hpp"
 
 namespace symgraph::testing::cli {
 

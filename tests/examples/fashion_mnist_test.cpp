@@ -1,7 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
-#include "tests/program.hpp"
+#include "tests/support/program.hpp"
 
 namespace symgraph::testing {
 namespace {

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
-#include "tests/images.hpp"
-#include "tests/program.hpp"
 #include "tests/support/check.hpp"
+#include "tests/support/images.hpp"
+#include "tests/support/program.hpp"
 
 namespace symgraph::testing {
 namespace {

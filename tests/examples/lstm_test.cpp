@@ -1,6 +1,6 @@
 #include <catch2/catch_test_macros.hpp>
 
-#include "tests/program.hpp"
+#include "tests/support/program.hpp"
 
 namespace symgraph::testing {
 namespace {

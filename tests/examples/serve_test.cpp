@@ -2,9 +2,9 @@
 
 #include <sstream>
 
-#include "tests/images.hpp"
-#include "tests/program.hpp"
 #include "tests/support/check.hpp"
+#include "tests/support/images.hpp"
+#include "tests/support/program.hpp"
 
 namespace symgraph::testing {
 namespace {

@@ -6,15 +6,15 @@
 #include <fstream>
 #include <map>
 
-#include "symgraph/io/file.hpp"
-#include "symgraph/io/gzip.hpp"
-#include "symgraph/io/idx.hpp"
-#include "symgraph/io/npy.hpp"
-#include "symgraph/io/params.hpp"
-#include "symgraph/io/safetensors.hpp"
-#include "symgraph/io/zip.hpp"
+#include "symgraph/io/arrays/idx.hpp"
+#include "symgraph/io/arrays/npy.hpp"
+#include "symgraph/io/arrays/params.hpp"
+#include "symgraph/io/arrays/safetensors.hpp"
+#include "symgraph/io/files/file.hpp"
+#include "symgraph/io/files/gzip.hpp"
+#include "symgraph/io/files/zip.hpp"
 #include "tests/fuzz/graph_mutations.hpp"
-#include "tests/temporary_folder.hpp"
+#include "tests/support/temporary_folder.hpp"
 
 namespace symgraph::fuzz {
 namespace {

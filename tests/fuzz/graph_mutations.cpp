@@ -4,7 +4,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "symgraph/engine/fail.hpp"
+#include "symgraph/engine/system/fail.hpp"
 
 namespace symgraph::fuzz {
 namespace {

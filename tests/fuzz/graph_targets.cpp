@@ -8,12 +8,12 @@
 #include <set>
 #include <sstream>
 
-#include "symgraph/autograd/differentiate.hpp"
-#include "symgraph/engine/fail.hpp"
-#include "symgraph/graph/attributes.hpp"
-#include "symgraph/graph/registry.hpp"
-#include "symgraph/io/file.hpp"
-#include "symgraph/ops/builtin.hpp"
+#include "symgraph/autograd/passes/differentiate.hpp"
+#include "symgraph/engine/system/fail.hpp"
+#include "symgraph/graph/core/attributes.hpp"
+#include "symgraph/graph/core/registry.hpp"
+#include "symgraph/io/files/file.hpp"
+#include "symgraph/ops/core/families.hpp"
 #include "tests/fuzz/graph_mutations.hpp"
 
 namespace symgraph::fuzz {

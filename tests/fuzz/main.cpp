@@ -8,7 +8,7 @@
 #include <fstream>
 #include <span>
 
-#include "symgraph/engine/fail.hpp"
+#include "symgraph/engine/system/fail.hpp"
 #include "tests/fuzz/targets.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming): libFuzzer's names.

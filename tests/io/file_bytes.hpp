@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "symgraph/io/file.hpp"
+#include "symgraph/io/files/file.hpp"
 #include "symgraph/io/tensor_file.hpp"
-#include "tests/temporary_folder.hpp"
+#include "tests/support/temporary_folder.hpp"
 
 /// Builds files by hand, from the formats' descriptions rather than with the writers under test.
 namespace symgraph::testing::files {

@@ -5,11 +5,11 @@
 #include <fstream>
 #include <symgraph/symgraph.hpp>
 
-#include "symgraph/engine/cpu/quota.hpp"
+#include "symgraph/engine/system/quota.hpp"
 #include "symgraph/io/image_file.hpp"
-#include "tests/images.hpp"
 #include "tests/io/file_bytes.hpp"
 #include "tests/support/check.hpp"
+#include "tests/support/images.hpp"
 
 namespace symgraph::testing {
 using ::testing::error_of;

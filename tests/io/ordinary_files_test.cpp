@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "symgraph/io/zip.hpp"
-#include "tests/images.hpp"
+#include "symgraph/io/files/zip.hpp"
 #include "tests/io/file_bytes.hpp"
 #include "tests/support/check.hpp"
+#include "tests/support/images.hpp"
 
 namespace symgraph::testing::files {
 namespace {

@@ -12,9 +12,9 @@
 #include <locale>
 #include <sstream>
 
-#include "symgraph/engine/cpu/quota.hpp"
-#include "tests/program.hpp"
+#include "symgraph/engine/system/quota.hpp"
 #include "tests/support/check.hpp"
+#include "tests/support/program.hpp"
 
 namespace testing {
 namespace {

@@ -5,9 +5,9 @@
 #include <set>
 #include <thread>
 
-#include "symgraph/engine/memory.hpp"
+#include "symgraph/engine/tensor/memory.hpp"
 #include "tests/support/check.hpp"
-#include "tests/temporary_folder.hpp"
+#include "tests/support/temporary_folder.hpp"
 
 namespace testing {
 namespace {

@@ -6,7 +6,7 @@
 namespace stand_in {
 namespace {
 
-#include "symgraph/engine/element.inl"
+#include "symgraph/engine/scalar/element.inl"
 
 using symgraph::DType;
 

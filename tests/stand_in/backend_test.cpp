@@ -2,9 +2,9 @@
 
 #include <thread>
 
-#include "tests/program.hpp"
 #include "tests/stand_in/stand_in.hpp"
 #include "tests/support/check.hpp"
+#include "tests/support/program.hpp"
 
 namespace testing {
 namespace {

@@ -12,7 +12,7 @@
 #include "tests/stand_in/block.hpp"
 #include "tests/stand_in/stand_in.hpp"
 #include "tests/stand_in/streams.hpp"
-#include "tests/temporary_folder.hpp"
+#include "tests/support/temporary_folder.hpp"
 
 struct _nvrtcProgram {  // NOLINT(bugprone-reserved-identifier)
   std::string text;

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "symgraph/graph/core/registry.hpp"
+
+namespace symgraph {
+
+/// The gradient pass, on a typed graph: for each of `inputs`, the gradient of `outputs` weighted by `head_gradients`.
+/// An input that no gradient reaches gets zeros.
+std::vector<Symbol> differentiate(std::span<const Symbol> outputs, std::span<const Symbol> head_gradients,
+                                  std::span<const Symbol> inputs, bool training);
+
+/// The `Backward` that the pass gives to operators.
+class OrderedBackward : public Backward {
+ public:
+  using Backward::Backward;
+
+  /// Of two nodes behind this one: if true, the first does not depend on the second.
+  virtual bool comes_before(const Node& first, const Node& second) const = 0;
+};
+
+/// Whether the gradient of each input would be more than the zeros of one that nothing flows to.
+std::vector<bool> receives_gradient(std::span<const Symbol> outputs, std::span<const Symbol> inputs);
+
+/// Whether `grad` made the node.
+bool is_grad(const Node& node);
+/// Whether it matters to an operator which nodes its inputs are, and not only what they hold.
+bool refers_to_history(const Node& node);
+
+/// The operators behind `grad` and `custom_gradient`.
+void add_gradient_ops(Registry& ops);
+void add_custom_gradient_ops(Registry& ops);
+
+}  // namespace symgraph

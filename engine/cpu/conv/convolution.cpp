@@ -1,0 +1,201 @@
+#include <utility>
+
+#include "symgraph/engine/cpu/conv/algorithms.hpp"
+#include "symgraph/engine/cpu/conv/limits.hpp"
+#include "symgraph/engine/cpu/cpu_backend.hpp"
+#include "symgraph/engine/cpu/onednn/primitive.hpp"
+
+namespace symgraph::host {
+namespace {
+
+constexpr auto direct = dnnl::algorithm::convolution_direct;
+
+/// A convolution in oneDNN's terms: groups are an axis of the weight, and a dilation of 0 is dense.
+struct Problem {
+  Problem(const ConvolutionSpec& spec, bool bfloat16)
+      : window(spec.window),
+        data(describe_channels_last(spec.data)),
+        output(describe_channels_last(spec.output)),
+        gaps(spec.window.dilate) {
+    Shape weight_shape = spec.weight;
+    if (spec.groups > 1) {
+      weight_shape[0] /= spec.groups;
+      weight_shape.insert(weight_shape.begin(), spec.groups);
+    }
+    plain_weight = describe(View::dense(0, DType::float32, weight_shape, row_major(weight_shape.rank())));
+    any_weight = any_layout(weight_shape);
+    data_operand = narrowed(data, bfloat16);
+    output_operand = narrowed(output, bfloat16);
+    weight_operand = narrowed(any_weight, bfloat16);
+    for (int64_t& gap : gaps) --gap;
+  }
+
+  dnnl::convolution_forward::primitive_desc forward(dnnl::prop_kind kind, const Descriptor& bias = {}) const {
+    return {engine(),      kind, direct,           data_operand,   weight_operand, bias, output,
+            window.stride, gaps, window.pad_begin, window.pad_end, attributes(),   true};
+  }
+
+  template <class Backward>
+  typename Backward::primitive_desc backward(const Descriptor& of_data, const Descriptor& of_weight) const {
+    const auto hint = forward(dnnl::prop_kind::forward_training);
+    if (!hint) return {};
+    return {engine(), direct,           of_data,        of_weight, output_operand, window.stride,
+            gaps,     window.pad_begin, window.pad_end, hint,      attributes(),   true};
+  }
+
+  View read_data(Program& program, const View& view) const {
+    return pack(program, as_channels_last(program, view), data, data_operand);
+  }
+  View read_output(Program& program, const View& view) const {
+    return pack(program, as_channels_last(program, view), output, output_operand);
+  }
+  View read_weight(Program& program, const View& view, const Descriptor& layout) const {
+    return pack(program, as_float32(program, view), plain_weight, layout);
+  }
+
+  Window window;
+  /// In float32, as results are.
+  Descriptor data;
+  Descriptor output;
+  Descriptor plain_weight;
+  Descriptor any_weight;
+  /// In the precision of the multiplications.
+  Descriptor data_operand;
+  Descriptor output_operand;
+  Descriptor weight_operand;
+  Shape gaps;
+};
+
+std::optional<View> library_convolution(Program& program, const ConvolutionSpec& spec, const View& data,
+                                        const View& weight, const std::optional<View>& bias, bool bfloat16) {
+  const Problem problem(spec, bfloat16);
+  const std::optional<View> offset = bias ? std::optional(as_float32(program, *bias)) : std::nullopt;
+  const auto primitive = problem.forward(dnnl::prop_kind::forward_inference, offset ? describe(*offset) : Descriptor());
+  if (!primitive) return std::nullopt;
+
+  View output = allocate_channels_last(program, spec.output);
+  Launch work{"convolution",
+              {{DNNL_ARG_SRC, problem.read_data(program, data)},
+               {DNNL_ARG_WEIGHTS, problem.read_weight(program, weight, primitive.weights_desc())}},
+              {{DNNL_ARG_DST, output}},
+              spec.flops()};
+  if (offset) work.reads.push_back({DNNL_ARG_BIAS, *offset});
+  launch(program, primitive, std::move(work));
+  return output;
+}
+
+std::optional<View> library_data_gradient(Program& program, const ConvolutionSpec& spec, const View& gradient,
+                                          const View& weight, bool bfloat16) {
+  const Problem problem(spec, bfloat16);
+  const auto primitive = problem.backward<dnnl::convolution_backward_data>(problem.data, problem.weight_operand);
+  if (!primitive) return std::nullopt;
+
+  View result = allocate_channels_last(program, spec.data);
+  launch(program, primitive,
+         {"convolution data gradient",
+          {{DNNL_ARG_DIFF_DST, problem.read_output(program, gradient)},
+           {DNNL_ARG_WEIGHTS, problem.read_weight(program, weight, primitive.weights_desc())}},
+          {{DNNL_ARG_DIFF_SRC, result}},
+          spec.flops()});
+  return result;
+}
+
+/// Takes the stride of an unpadded window of one pixel into the view. Left to oneDNN 3.13, skipping the pixels of fewer
+/// channels than a vector holds makes the weight gradient write past its scratchpad.
+void skip_unread_pixels(ConvolutionSpec& spec, View& data) {
+  Window& window = spec.window;
+  const Shape none(window.kernel.size(), 0);
+  if (window.kernel.elements() != 1 || window.pad_begin != none || window.pad_end != none) return;
+  for (int axis = 2; axis < data.rank(); ++axis) {
+    data = data.sliced(axis, 0, spec.output[axis], std::exchange(window.stride[axis - 2], 1));
+  }
+  spec.data = data.shape;
+}
+
+/// Writes out the zeros that pad a strided depth. oneDNN 3.13's weight gradient for AVX-512 miscounts the planes of a
+/// window that is mostly padding, and then reads and writes outside its operands.
+void pad_depth(Program& program, ConvolutionSpec& spec, View& data) {
+  Window& window = spec.window;
+  if (window.kernel.size() != 3 || window.stride[0] == 1 || window.pad_begin[0] + window.pad_end[0] == 0) return;
+  const int64_t before = std::exchange(window.pad_begin[0], 0);
+  spec.data[2] += before + std::exchange(window.pad_end[0], 0);
+  const View padded = allocate_channels_last(program, spec.data);
+  program.store(0.0, padded);
+  program.store(data, padded.sliced(2, before, data.shape[2]));
+  data = padded;
+}
+
+std::optional<View> library_weight_gradient(Program& program, ConvolutionSpec spec, const View& gradient, View data,
+                                            bool bfloat16) {
+  skip_unread_pixels(spec, data);
+  pad_depth(program, spec, data);
+  const Problem problem(spec, bfloat16);
+  const auto primitive = problem.backward<dnnl::convolution_backward_weights>(problem.data_operand, problem.any_weight);
+  if (!primitive) return std::nullopt;
+
+  const View packed = program.allocate_bytes(primitive.diff_weights_desc().get_size());
+  launch(
+      program, primitive,
+      {"convolution weight gradient",
+       {{DNNL_ARG_DIFF_DST, problem.read_output(program, gradient)}, {DNNL_ARG_SRC, problem.read_data(program, data)}},
+       {{DNNL_ARG_DIFF_WEIGHTS, packed}},
+       spec.flops()});
+  View result = program.allocate(DType::float32, spec.weight);
+  unpack(program, packed, primitive.diff_weights_desc(), result, problem.plain_weight);
+  return result;
+}
+
+std::optional<View> converted(Program& program, const std::optional<View>& result, DType dtype) {
+  return result ? std::optional(program.convert(*result, dtype)) : std::nullopt;
+}
+
+}  // namespace
+
+// Winograd's method saves more than bfloat16 does, and depthwise convolutions wait for memory, so both stay in float32.
+
+std::optional<View> CpuBackend::convolution(Program& program, const ConvolutionSpec& spec, const View& data,
+                                            const View& weight, const std::optional<View>& bias) const {
+  if (data.dtype == DType::float64 || !is_within_limits(spec)) return std::nullopt;
+  const ThreadScope scope(threads_);
+  const auto own = !own_kernels_                                                   ? nullptr
+                   : winograd_ && winograd_pays(spec, program.is_constant(weight)) ? winograd_convolution
+                   : depthwise_pays(spec)                                          ? depthwise_convolution
+                   : !bfloat16_ && direct_pays(spec)                               ? direct_convolution
+                                                                                   : nullptr;
+  return converted(program,
+                   own != nullptr ? own(program, spec, data, weight, bias, threads_)
+                                  : library_convolution(program, spec, data, weight, bias, bfloat16_),
+                   data.dtype);
+}
+
+std::optional<View> CpuBackend::convolution_data_gradient(Program& program, const ConvolutionSpec& spec,
+                                                          const View& gradient, const View& weight) const {
+  if (gradient.dtype == DType::float64 || !is_within_limits(spec)) return std::nullopt;
+  const ThreadScope scope(threads_);
+  const auto own = !own_kernels_                                                   ? nullptr
+                   : winograd_ && winograd_pays(spec, program.is_constant(weight)) ? winograd_data_gradient
+                   : depthwise_pays(spec)                                          ? depthwise_data_gradient
+                   : !bfloat16_ && direct_data_gradient_pays(spec, threads_)       ? direct_data_gradient
+                                                                                   : nullptr;
+  return converted(program,
+                   own != nullptr ? own(program, spec, gradient, weight, threads_)
+                                  : library_data_gradient(program, spec, gradient, weight, bfloat16_),
+                   gradient.dtype);
+}
+
+std::optional<View> CpuBackend::convolution_weight_gradient(Program& program, const ConvolutionSpec& spec,
+                                                            const View& gradient, const View& data) const {
+  if (gradient.dtype == DType::float64 || !is_within_limits(spec)) return std::nullopt;
+  const ThreadScope scope(threads_);
+  const auto own = !own_kernels_                             ? nullptr
+                   : winograd_ && winograd_pays(spec, false) ? winograd_weight_gradient
+                   : depthwise_weight_gradient_pays(spec)    ? depthwise_weight_gradient
+                   : !bfloat16_ && direct_pays(spec)         ? direct_weight_gradient
+                                                             : nullptr;
+  return converted(program,
+                   own != nullptr ? own(program, spec, gradient, data, threads_)
+                                  : library_weight_gradient(program, spec, gradient, data, bfloat16_),
+                   gradient.dtype);
+}
+
+}  // namespace symgraph::host

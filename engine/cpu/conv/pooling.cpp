@@ -1,0 +1,127 @@
+#include "symgraph/engine/cpu/conv/limits.hpp"
+#include "symgraph/engine/cpu/conv/sliding_window.hpp"
+#include "symgraph/engine/cpu/cpu_backend.hpp"
+#include "symgraph/engine/cpu/onednn/primitive.hpp"
+#include "symgraph/engine/cpu/own_kernel.hpp"
+#include "symgraph/engine/gpu/plans.hpp"
+#include "symgraph/engine/system/fail.hpp"
+
+namespace symgraph::host {
+namespace {
+
+using Forward = dnnl::pooling_forward::primitive_desc;
+
+dnnl::algorithm algorithm_of(const PoolingSpec& spec) {
+  return spec.kind == PoolingSpec::Kind::average_with_padding ? dnnl::algorithm::pooling_avg_include_padding
+                                                              : dnnl::algorithm::pooling_avg_exclude_padding;
+}
+
+Forward average(const PoolingSpec& spec, const Shape& data, dnnl::prop_kind kind) {
+  const Window& window = spec.window;
+  return {engine(),
+          kind,
+          algorithm_of(spec),
+          describe_channels_last(data),
+          describe_channels_last(spec.output),
+          window.stride,
+          window.kernel,
+          Shape(window.kernel.size(), 0),
+          window.pad_begin,
+          window.pad_end,
+          attributes(),
+          true};
+}
+
+std::string key_of(const Window& window, bool records) {
+  return fmt::format("maxima {} {} {} {} {}", window.kernel, window.stride, window.pad_begin, window.pad_end, records);
+}
+
+bool has_vector_kernel(const PoolingSpec& spec, const Shape& data) {
+  return Sweep::fits(spec.window, data, spec.output) && spec.output[1] >= stretch_kernels().lanes;
+}
+
+/// A kernel that does `work(call, stretch)` all over a sweep.
+template <class Work>
+auto over(Sweep swept, Work work) {
+  return [sweep = std::make_shared<const Sweep>(std::move(swept)), work](int64_t images, int threads) -> Kernel {
+    return {.run = [=, workers = sweep->workers(images, threads)](const Call& call) {
+      sweep->for_each(images, workers, [&](int /*worker*/, const Stretch& stretch) { work(call, stretch); });
+    }};
+  };
+}
+
+/// The output, then where each maximum lay if it `records` that. The gradient finds the forward pass here.
+std::vector<View> own_maxima(Program& program, const PoolingSpec& spec, const View& data, bool records, int threads) {
+  return program.remember(key_of(spec.window, records), data, [&] {
+    std::vector views{allocate_channels_last(program, spec.output)};
+    std::vector writes{by_sample(views[0])};
+    if (records) writes.push_back(by_sample(views.emplace_back(allocate_channels_last(program, spec.output))));
+    launch(
+        program, {"pooling maxima", threads, data.shape[0], 1, {by_sample(as_channels_last(program, data))}}, writes,
+        over(Sweep::forward(spec.window, data.shape, spec.output), [records](const Call& call, const Stretch& pixels) {
+          stretch_kernels().maximum(pixels, floats(call, 0), floats(call, 1), records ? floats(call, 2) : nullptr);
+        }));
+    return views;
+  });
+}
+
+View own_maxima_gradient(Program& program, const PoolingSpec& spec, const View& gradient, const View& data,
+                         int threads) {
+  const View choices = own_maxima(program, spec, data, true, threads)[1];
+  View result = allocate_channels_last(program, data.shape);
+  launch(program,
+         {"pooling gradient maxima",
+          threads,
+          data.shape[0],
+          1,
+          {by_sample(as_channels_last(program, gradient)), by_sample(choices)}},
+         {by_sample(result)},
+         over(Sweep::adjoint(spec.window, data.shape, spec.output), [](const Call& call, const Stretch& pixels) {
+           stretch_kernels().collect(pixels, floats(call, 0), floats(call, 1), floats(call, 2));
+         }));
+  return result;
+}
+
+}  // namespace
+
+// Maxima are never oneDNN's, which skips a NaN and turns a window of -inf into the lowest finite number.
+
+std::optional<View> CpuBackend::pool(Program& program, const PoolingSpec& spec, const View& data) const {
+  if (data.dtype == DType::float64 || !is_within_limits(spec, data.shape)) return std::nullopt;
+  if (spec.kind == PoolingSpec::Kind::max) {
+    if (!own_kernels_ || !has_vector_kernel(spec, data.shape)) return grid::max_pool(program, spec, data);
+    return program.convert(own_maxima(program, spec, data, program.options().training, threads_)[0], data.dtype);
+  }
+  const ThreadScope scope(threads_);
+  const Forward primitive = average(spec, data.shape, dnnl::prop_kind::forward_inference);
+  if (!primitive) return std::nullopt;
+  const View result = allocate_channels_last(program, spec.output);
+  launch(program, primitive, {"pooling", {{DNNL_ARG_SRC, as_channels_last(program, data)}}, {{DNNL_ARG_DST, result}}});
+  return program.convert(result, data.dtype);
+}
+
+std::optional<View> CpuBackend::pool_gradient(Program& program, const PoolingSpec& spec, const View& gradient,
+                                              const View& data) const {
+  if (data.dtype == DType::float64 || !is_within_limits(spec, data.shape)) return std::nullopt;
+  if (spec.kind == PoolingSpec::Kind::max) {
+    if (!own_kernels_ || !has_vector_kernel(spec, data.shape))
+      return grid::pool_gradient(program, spec, gradient, data);
+    return program.convert(own_maxima_gradient(program, spec, gradient, data, threads_), data.dtype);
+  }
+  const ThreadScope scope(threads_);
+  const Window& window = spec.window;
+  const Forward hint = average(spec, data.shape, dnnl::prop_kind::forward_training);
+  if (!hint) return std::nullopt;
+  const dnnl::pooling_backward::primitive_desc primitive(engine(), algorithm_of(spec), hint.src_desc(), hint.dst_desc(),
+                                                         window.stride, window.kernel, Shape(window.kernel.size(), 0),
+                                                         window.pad_begin, window.pad_end, hint, attributes(), true);
+  if (!primitive) return std::nullopt;
+
+  const View result = allocate_channels_last(program, data.shape);
+  launch(
+      program, primitive,
+      {"pooling gradient", {{DNNL_ARG_DIFF_DST, as_channels_last(program, gradient)}}, {{DNNL_ARG_DIFF_SRC, result}}});
+  return program.convert(result, data.dtype);
+}
+
+}  // namespace symgraph::host

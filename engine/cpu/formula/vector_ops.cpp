@@ -1,0 +1,198 @@
+// The common primitives in Highway, compiled once per instruction set and chosen at run time.
+
+#include <limits>
+#include <numbers>
+#include <type_traits>
+
+#include "symgraph/engine/cpu/formula/array_ops.hpp"
+#include "symgraph/engine/cpu/highway_targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "symgraph/engine/cpu/formula/vector_ops.cpp"
+#include <hwy/foreach_target.h>
+// foreach_target.h must come first.
+#include <hwy/contrib/math/math-inl.h>
+
+#include "symgraph/engine/cpu/vectors.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace symgraph::host::HWY_NAMESPACE {
+namespace {
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+
+template <class D, class V, class... Rest>
+HWY_INLINE V polynomial(D d, V x, float constant, Rest... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return hn::Set(d, constant);
+  } else {
+    return hn::MulAdd(polynomial(d, x, higher...), x, hn::Set(d, constant));
+  }
+}
+
+/// 2^n times a short series in what is left of x. The power is applied in halves, so that it overflows or fades out
+/// as the result does.
+template <class D, class V>
+HWY_INLINE V exp(D d, V x) {
+  const hn::RebindToSigned<D> integers;
+  const V limited = at_most(hn::Set(d, 89.0F), at_least(hn::Set(d, -104.0F), x));
+  const auto n = hn::NearestInt(hn::Mul(limited, hn::Set(d, std::numbers::log2e_v<float>)));
+  const V steps = hn::ConvertTo(d, n);
+  // The first part of log 2 has so few bits that its multiples are exact.
+  const V rest = hn::MulAdd(steps, hn::Set(d, 2.12194440e-4F), hn::NegMulAdd(steps, hn::Set(d, 0.693359375F), limited));
+  const V series = polynomial(d, rest, 1.0F, 1.0F, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720, 1.0F / 5040);
+  const auto exponents = hn::Add(n, hn::Set(integers, 2 * 127));
+  const auto half = hn::ShiftRight<1>(exponents);
+  return hn::Mul(hn::Mul(series, hn::BitCast(d, hn::ShiftLeft<23>(half))),
+                 hn::BitCast(d, hn::ShiftLeft<23>(hn::Sub(exponents, half))));
+}
+
+// Highway's functions are silently wrong outside their ranges, so each wrapper supplies the rest.
+
+template <class D, class V>
+HWY_INLINE V expm1(D d, V x) {
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), hn::Set(d, 1.0F)), hn::Expm1(d, x), hn::Sub(exp(d, x), hn::Set(d, 1.0F)));
+}
+
+/// `in_range` where `x` is positive and finite, and elsewhere the logarithm of `x`.
+template <class D, class V>
+HWY_INLINE V finish_log(D d, V x, V in_range) {
+  const V not_positive = hn::IfThenElse(hn::Eq(x, hn::Zero(d)), hn::Set(d, -infinity), hn::NaN(d));
+  return hn::IfThenElse(hn::Gt(x, hn::Zero(d)), hn::IfThenElse(hn::IsInf(x), x, in_range), not_positive);
+}
+
+template <class D, class V>
+HWY_INLINE V tanh(D d, V x) {
+  return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(d, hn::Clamp(x, hn::Set(d, -10.0F), hn::Set(d, 10.0F))));
+}
+
+/// A rational function, fitted for the least relative error; with rounding that is 4e-7. From 3.92 on, erf rounds to 1.
+template <class D, class V>
+HWY_INLINE V erf(D d, V x) {
+  const V square = hn::Mul(x, x);
+  const V above =
+      polynomial(d, square, 1.12837911F, 0.190406576F, 0.0527487434F, 0.00376562262F, 0.000284882961F, 2.05008791e-6F);
+  const V below =
+      polynomial(d, square, 1.0F, 0.502076209F, 0.114109166F, 0.0149692278F, 0.00116253702F, 3.80917336e-5F);
+  const V one = hn::Set(d, 1.0F);
+  const V size = hn::Div(hn::Mul(hn::Abs(x), above), below);
+  return hn::CopySignToAbs(
+      hn::IfThenElse(hn::Or(hn::Ge(square, hn::Set(d, 3.92F * 3.92F)), hn::Gt(size, one)), one, size), x);
+}
+
+template <Primitive primitive, class D, class V>
+HWY_INLINE V evaluate(D d, V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
+  using enum Primitive;
+  [[maybe_unused]] const V one = hn::Set(d, 1);
+  if constexpr (primitive == negate) return hn::Neg(a);
+  if constexpr (primitive == abs) return hn::Abs(a);
+  if constexpr (primitive == add) return hn::Add(a, b);
+  if constexpr (primitive == subtract) return hn::Sub(a, b);
+  if constexpr (primitive == multiply) return hn::Mul(a, b);
+  if constexpr (primitive == divide) return hn::Div(a, b);
+  if constexpr (primitive == maximum) return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
+  if constexpr (primitive == minimum) return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b);
+  if constexpr (primitive == equal) return hn::IfThenElseZero(hn::Eq(a, b), one);
+  if constexpr (primitive == not_equal) return hn::IfThenZeroElse(hn::Eq(a, b), one);
+  if constexpr (primitive == less) return hn::IfThenElseZero(hn::Lt(a, b), one);
+  if constexpr (primitive == less_equal) return hn::IfThenElseZero(hn::Le(a, b), one);
+  if constexpr (primitive == select) return hn::IfThenElse(hn::Eq(a, hn::Zero(d)), c, b);
+  if constexpr (primitive == multiply_add) return hn::MulAdd(a, b, c);
+  if constexpr (primitive == floor) return hn::Floor(a);
+  if constexpr (primitive == ceil) return hn::Ceil(a);
+  if constexpr (primitive == trunc) return hn::Trunc(a);
+  if constexpr (primitive == rint) return hn::Round(a);
+  if constexpr (primitive == sqrt) return hn::Sqrt(a);
+  if constexpr (primitive == exp) return HWY_NAMESPACE::exp(d, a);
+  if constexpr (primitive == expm1) return HWY_NAMESPACE::expm1(d, a);
+  if constexpr (primitive == log) return finish_log(d, a, hn::Log(d, a));
+  if constexpr (primitive == log1p) return finish_log(d, hn::Add(a, one), hn::Log1p(d, a));
+  if constexpr (primitive == tanh) return HWY_NAMESPACE::tanh(d, a);
+  if constexpr (primitive == erf) return HWY_NAMESPACE::erf(d, a);
+}
+
+template <class T, Primitive primitive>
+void apply_loop(const void* a, const void* b, const void* c, void* result, int64_t count) {
+  constexpr int arguments = info(primitive).arguments;
+  const hn::ScalableTag<T> d;
+  const auto step = static_cast<int64_t>(hn::Lanes(d));
+  const auto* x = static_cast<const T*>(a);
+  const auto* y = arguments > 1 ? static_cast<const T*>(b) : x;
+  const auto* z = arguments > 2 ? static_cast<const T*>(c) : x;
+  auto* out = static_cast<T*>(result);
+  int64_t i = 0;
+  HWY_UNROLL(2)
+  for (; i + step <= count; i += step) {
+    hn::StoreU(evaluate<primitive>(d, hn::LoadU(d, x + i), hn::LoadU(d, y + i), hn::LoadU(d, z + i)), d, out + i);
+  }
+  if (const auto n = static_cast<size_t>(count - i); n > 0) {
+    const auto last = evaluate<primitive>(d, hn::LoadN(d, x + i, n), hn::LoadN(d, y + i, n), hn::LoadN(d, z + i, n));
+    hn::StoreN(last, d, out + i, n);
+  }
+}
+
+template <class T>
+void sum_loop(const void* values, int64_t count, void* result) {
+  const hn::ScalableTag<T> d;
+  const auto step = static_cast<int64_t>(hn::Lanes(d));
+  const auto* x = static_cast<const T*>(values);
+  auto total = hn::Zero(d);
+  int64_t i = 0;
+  // Adding in pairs rounds less, and does not wait for the total.
+  for (; i + 4 * step <= count; i += 4 * step) {
+    total = hn::Add(total, hn::Add(hn::Add(hn::LoadU(d, x + i), hn::LoadU(d, x + i + step)),
+                                   hn::Add(hn::LoadU(d, x + i + 2 * step), hn::LoadU(d, x + i + 3 * step))));
+  }
+  for (; i + step <= count; i += step) total = hn::Add(total, hn::LoadU(d, x + i));
+  if (i < count) total = hn::Add(total, hn::LoadN(d, x + i, count - i));
+  *static_cast<T*>(result) = hn::ReduceSum(d, total);
+}
+
+template <class T, Primitive primitive>
+void extreme_loop(const void* values, int64_t count, void* result) {
+  const hn::ScalableTag<T> d;
+  const auto step = static_cast<int64_t>(hn::Lanes(d));
+  const auto* x = static_cast<const T*>(values);
+  auto best = hn::Set(d, x[0]);
+  int64_t i = 0;
+  for (; i + step <= count; i += step) best = evaluate<primitive>(d, best, hn::LoadU(d, x + i), best);
+  if (i < count) best = evaluate<primitive>(d, best, hn::LoadNOr(best, d, x + i, count - i), best);
+  const T extreme = primitive == Primitive::maximum ? hn::ReduceMax(d, best) : hn::ReduceMin(d, best);
+  *static_cast<T*>(result) = hn::AllFalse(d, hn::IsNaN(best)) ? extreme : std::numeric_limits<T>::quiet_NaN();
+}
+
+template <class T, Primitive... list>
+void replace(ArrayOps& ops) {
+  ((ops.apply[static_cast<size_t>(list)] = &apply_loop<T, list>), ...);
+}
+
+template <class T>
+void replace_arithmetic(ArrayOps& ops) {
+  using enum Primitive;
+  replace<T, negate, abs, add, subtract, multiply, divide, maximum, minimum, equal, not_equal, less, less_equal, select,
+          multiply_add, floor, ceil, trunc, rint, sqrt>(ops);
+  ops.fold[static_cast<size_t>(add)] = &sum_loop<T>;
+  ops.fold[static_cast<size_t>(maximum)] = &extreme_loop<T, maximum>;
+  ops.fold[static_cast<size_t>(minimum)] = &extreme_loop<T, minimum>;
+}
+
+void replace_all(ArrayOps& float32, ArrayOps& float64) {
+  using enum Primitive;
+  replace_arithmetic<float>(float32);
+  replace_arithmetic<double>(float64);
+  replace<float, exp, expm1, log, log1p, tanh, erf>(float32);  // float64 keeps libm's accuracy.
+}
+
+}  // namespace
+}  // namespace symgraph::host::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace symgraph::host {
+
+HWY_EXPORT(replace_all);
+
+void vectorize(ArrayOps& float32, ArrayOps& float64) { SYMGRAPH_DISPATCH(replace_all)(float32, float64); }
+
+}  // namespace symgraph::host
+#endif

@@ -1,0 +1,244 @@
+#include "symgraph/engine/cpu/gemm/blocked_gemm.hpp"
+
+#include <array>
+#include <cstring>
+
+#include "symgraph/engine/cpu/formula/array_ops.hpp"
+#include "symgraph/engine/cpu/transpose.hpp"
+
+namespace symgraph::host {
+namespace {
+
+/// The floats of `b` that stay in the L2 cache beside the next as many. Processors with wider vectors have a larger
+/// one.
+int64_t block_floats() { return panel_kernel().lanes >= 16 ? 96 * 1024 : 40 * 1024; }
+
+// The blocks of a DeepProduct.
+constexpr int64_t block_depth = 200;
+constexpr int64_t block_columns = 256;
+/// Rows of the result are taken in groups, whose columns of `a` are copied side by side to fit the L1 cache.
+constexpr int64_t group_rows = TransposedProduct::best_stride;
+constexpr int64_t groups_at_once = 8;
+
+int workers_for(int64_t rows, int64_t depth, int64_t columns, int threads) {
+  // With few rows it is reading `b` that takes the time.
+  const double passes = std::max(static_cast<double>(rows) / 8, 1.0);
+  return threads_for(passes * static_cast<double>(depth) * static_cast<double>(columns), threads);
+}
+
+void pack_matrix(const float* from, const View& layout, Range some, float* packed) {
+  const PanelKernel& kernel = panel_kernel();
+  const int64_t depth = layout.shape[1];
+  if (layout.strides[2] <= 1) {
+    const int64_t groups = divide_up(some.size() * kernel.width, block_columns);
+    for (int64_t group = 0; group < groups; ++group) {
+      const Range columns = kernel.columns_of(some.share(group, groups), layout.shape[2]);
+      kernel.pack(from + columns.begin, layout.strides[1], depth, columns.size(), packed + columns.begin * depth);
+    }
+    return;
+  }
+  for (int64_t panel = some.begin; panel < some.end; ++panel) {
+    const Range columns = kernel.columns_of({panel, panel + 1}, layout.shape[2]);
+    const int64_t width = kernel.padded(columns.size());
+    float* target = packed + columns.begin * depth;
+    const auto copy = [&](int64_t first, int64_t count, int64_t place) {
+      transpose(from + (columns.begin + first) * layout.strides[2], layout.strides[2], target + place, width, count,
+                depth);
+    };
+    if (columns.size() < kernel.lanes) {
+      std::fill_n(target, width * depth, 0.0F);
+      copy(0, columns.size(), 0);
+    } else if (columns.size() < width) {
+      copy(0, width - kernel.lanes, 0);
+      copy(columns.size() - kernel.lanes, kernel.lanes, width - kernel.lanes);
+    } else {
+      copy(0, width, 0);
+    }
+  }
+}
+
+void multiply_groups(const TransposedProduct& whole, float* copies) {
+  const PanelKernel& kernel = panel_kernel();
+  const bool crowds_the_cache = whole.a_stride % 128 == 0;
+  if (whole.rows < group_rows || (whole.columns < 3 * kernel.width && !crowds_the_cache)) {
+    kernel.multiply_transposed(whole);
+    return;
+  }
+  const int64_t groups = divide_up(whole.rows, group_rows);
+  for (int64_t first = 0; first < groups; first += groups_at_once) {
+    const int64_t count = std::min(groups_at_once, groups - first);
+    std::array<Range, groups_at_once> rows{};
+    std::array<int64_t, groups_at_once> starts{};
+    for (int64_t i = 0; i < count; ++i) {
+      rows[i] = Range{0, whole.rows}.share(first + i, groups);
+      starts[i] = std::min(rows[i].begin, whole.rows - group_rows);
+    }
+    for (int64_t k = 0; k < whole.depth; ++k) {
+      for (int64_t i = 0; i < count; ++i) {
+        std::memcpy(copies + (i * whole.depth + k) * group_rows, whole.a + k * whole.a_stride + starts[i],
+                    group_rows * sizeof(float));
+      }
+    }
+    for (int64_t i = 0; i < count; ++i) {
+      TransposedProduct part = whole;
+      part.a = copies + i * whole.depth * group_rows + rows[i].begin - starts[i];
+      part.a_stride = group_rows;
+      part.c += rows[i].begin * whole.c_stride;
+      part.rows = rows[i].size();
+      kernel.multiply_transposed(part);
+    }
+  }
+}
+
+}  // namespace
+
+View pack_panels(Program& program, const View& matrices, int threads) {
+  return program.remember("panels", matrices, [&] {
+    const bool dense_rows = matrices.shape[2] == 1 || matrices.strides[2] == 1;
+    const bool dense_columns = matrices.strides[1] == 1 && matrices.strides[2] > 1;
+    const View source = matrices.dtype == DType::float32 && (dense_rows || dense_columns)
+                            ? matrices
+                            : program.dense(matrices, row_major(3), DType::float32);
+    const int64_t size = source.shape[1] * panel_kernel().padded(source.shape[2]);
+    const int64_t panels = panel_kernel().panels(source.shape[2]);
+    const View packed = program.allocate(DType::float32, {source.shape[0], size});
+    const OwnKernel kernel{.name = "pack panels",
+                           .threads = threads,
+                           .pieces = source.shape[0],
+                           .reads = {{source, source.strides[0]}},
+                           .signature = "panels"};
+    launch(program, kernel, {by_sample(packed)}, [=](int64_t count, int most) -> Kernel {
+      return {.run = [=, workers = threads_for(static_cast<double>(count * size), most)](const Call& call) {
+        parallel_ranges(workers, count * panels, [&](int /*worker*/, int64_t begin, int64_t end) {
+          for (int64_t matrix = begin / panels; matrix * panels < end; ++matrix) {
+            const Range some{std::max<int64_t>(begin - matrix * panels, 0), std::min(end - matrix * panels, panels)};
+            if (some.size() == 0) continue;
+            pack_matrix(floats(call, 0) + matrix * source.strides[0], source, some, floats(call, 1) + matrix * size);
+          }
+        });
+      }};
+    });
+    return std::vector{packed};
+  })[0];
+}
+
+int64_t fewest_rows(int64_t depth, int64_t columns) { return depth * columns <= block_floats() ? 24 : 192; }
+
+ProductShares::ProductShares(int64_t matrices, int64_t rows, int64_t depth, int64_t columns, int threads)
+    : matrices_(matrices),
+      rows_(rows),
+      columns_(columns),
+      workers_(workers_for(matrices * rows, depth, columns, threads)) {
+  if (matrices % workers_ == 0 || matrices >= 8 * workers_) return;
+  // The time of the largest share, in multiply-adds for each step in depth, counting the reading of its operands.
+  constexpr int64_t read_cost = 4;
+  const int64_t panels = panel_kernel().panels(columns);
+  int64_t best = INT64_MAX;
+  for (int64_t across = 1; across <= std::min<int64_t>(workers_, panels); ++across) {
+    const int64_t down = std::min(workers_ / across, rows);
+    const int64_t height = divide_up(rows, down);
+    const int64_t first = panel_kernel().columns_of(Range{0, panels}.share(0, across), columns).size();
+    const int64_t last = panel_kernel().columns_of(Range{0, panels}.share(across - 1, across), columns).size();
+    const int64_t width = std::max(first, last);
+    if (const int64_t cost = height * width + read_cost * (height + width); cost < best) {
+      best = cost;
+      row_shares_ = down;
+      column_shares_ = across;
+    }
+  }
+}
+
+void multiply_in_blocks(const PanelProduct& whole) {
+  const PanelKernel& kernel = panel_kernel();
+  const int64_t depth = whole.b.depth;
+  const int64_t panels = kernel.panels(whole.columns.size());
+  // Windows are cut between their runs, and a plain row anywhere.
+  const bool cuts_run = whole.runs.size() == 1;
+  const Range steps{0, cuts_run ? depth : std::ssize(whole.runs)};
+  const int64_t slabs = std::min(steps.size(), divide_up(2 * depth * kernel.width, block_floats()));
+  const int64_t blocks = std::min(panels, divide_up(divide_up(depth, slabs) * panels * kernel.width, block_floats()));
+  const Outlet bare = whole.c->bare();
+  PanelProduct part = whole;
+  for (int64_t block = 0; block < blocks; ++block) {
+    const Range columns = kernel.columns_of(Range{0, panels}.share(block, blocks), whole.columns.size());
+    part.columns = {whole.columns.begin + columns.begin, whole.columns.begin + columns.end};
+    for (int64_t slab = 0; slab < slabs; ++slab) {
+      const Range some = steps.share(slab, slabs);
+      const int64_t first_row = cuts_run ? some.begin : some.begin * whole.run_length;
+      if (cuts_run) {
+        part.a = whole.a + some.begin;
+        part.run_length = some.size();
+      } else {
+        part.runs = whole.runs.subspan(some.begin, some.size());
+      }
+      const bool is_last = slab + 1 == slabs;
+      part.b = {whole.b.first + part.columns.begin * depth, depth, first_row};
+      part.c = is_last ? whole.c : &bare;
+      part.accumulate = slab > 0;
+      part.ahead = !is_last             ? part.run_length * std::ssize(part.runs) * kernel.width
+                   : block + 1 < blocks ? columns.size() * depth - first_row * kernel.width
+                                        : 0;
+      kernel.multiply(part);
+    }
+  }
+}
+
+DeepProduct::DeepProduct(int64_t depth, int64_t rows, int64_t columns, int threads, bool needs_room)
+    : depth_(depth), rows_(rows), columns_(columns), workers_(workers_for(rows, depth, columns, threads)) {
+  const PanelKernel& kernel = panel_kernel();
+  // Threads that share the depth need sums of their own; the others each read all of one operand.
+  const bool is_deep = depth >= 2 * shallowest * workers_ || depth >= 4 * std::max(rows, columns);
+  split_ = is_deep && depth >= workers_                                    ? Split::depth
+           : rows >= std::min<int64_t>(columns, 4 * group_rows * workers_) ? Split::rows
+                                                                           : Split::columns;
+  const int64_t widest = std::min(kernel.padded(columns), block_columns + kernel.width);
+  const int64_t deepest = std::min(depth, block_depth);
+  panel_floats_ = spread_stride(deepest * widest);
+  room_floats_ = needs_room ? deepest * spread_stride(widest) : 0;
+  worker_floats_ = panel_floats_ + room_floats_ + deepest * group_rows * groups_at_once;
+  if (split_ == Split::depth && workers_ > 1) worker_floats_ += spread_stride(rows * columns);
+}
+
+size_t DeepProduct::scratch_bytes() const { return workers_ * worker_floats_ * sizeof(float); }
+
+void DeepProduct::run(const float* a, int64_t a_stride, const Supply& b, float* c, void* scratch) const {
+  const int64_t panels = panel_kernel().panels(columns_);
+  const auto memory_of = [&](int worker) { return static_cast<float*>(scratch) + worker * worker_floats_; };
+  const auto sums_of = [&](int worker) {
+    return worker > 0 && split_ == Split::depth ? memory_of(worker + 1) - spread_stride(rows_ * columns_) : c;
+  };
+  parallel_ranges(workers_, workers_, [&](int worker, int64_t /*begin*/, int64_t /*end*/) {
+    const auto part = [&](Split axis, int64_t size) {
+      return axis == split_ ? Range{0, size}.share(worker, workers_) : Range{0, size};
+    };
+    run_share(a, a_stride, b, sums_of(worker), memory_of(worker), part(Split::depth, depth_), part(Split::rows, rows_),
+              part(Split::columns, panels));
+  });
+  if (split_ != Split::depth) return;
+  const int joiners = threads_for(static_cast<double>(rows_ * columns_), workers_);
+  parallel_ranges(joiners, rows_ * columns_, [&](int /*joiner*/, int64_t begin, int64_t end) {
+    for (int worker = 1; worker < workers_; ++worker) add_to(c + begin, sums_of(worker) + begin, end - begin);
+  });
+}
+
+void DeepProduct::run_share(const float* a, int64_t a_stride, const Supply& b, float* c, float* scratch, Range depth,
+                            Range rows, Range panels) const {
+  const PanelKernel& kernel = panel_kernel();
+  float* room = scratch + panel_floats_;
+  const int64_t slabs = divide_up(depth.size(), block_depth);
+  const int64_t blocks = divide_up(panels.size() * kernel.width, block_columns);
+  for (int64_t slab = 0; slab < slabs; ++slab) {
+    const Range some = depth.share(slab, slabs);
+    for (int64_t block = 0; block < blocks; ++block) {
+      const Range columns = kernel.columns_of(panels.share(block, blocks), columns_);
+      const Block right = b(some, columns, room);
+      kernel.pack(right.first, right.stride, some.size(), columns.size(), scratch);
+      multiply_groups(
+          {a + some.begin * a_stride + rows.begin, a_stride, scratch, 0, c + rows.begin * columns_ + columns.begin,
+           columns_, rows.size(), columns.size(), some.size(), slab > 0},
+          room + room_floats_);
+    }
+  }
+}
+
+}  // namespace symgraph::host

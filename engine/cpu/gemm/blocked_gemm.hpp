@@ -1,0 +1,89 @@
+#pragma once
+
+// Products of any size, cut into shares for the threads and blocks for the caches.
+
+#include "symgraph/engine/cpu/gemm/microkernel.hpp"
+#include "symgraph/engine/cpu/own_kernel.hpp"
+
+namespace symgraph::host {
+
+/// Each matrix of (matrices, depth, columns) as `Panels`, a row of the result for each.
+View pack_panels(Program& program, const View& matrices, int threads);
+
+/// The fewest rows that are worth taking through a packed matrix of this size.
+int64_t fewest_rows(int64_t depth, int64_t columns);
+
+/// How threads share products with packed matrices.
+class ProductShares {
+ public:
+  static constexpr int64_t most_rows = 384;
+
+  ProductShares(int64_t matrices, int64_t rows, int64_t depth, int64_t columns, int threads);
+
+  /// Calls `work(matrix, rows, columns)` for every block, in parallel. The columns are whole panels.
+  template <class Work>
+  void for_each(const Work& work) const {
+    const PanelKernel& kernel = panel_kernel();
+    parallel_ranges(
+        workers_, matrices_ * row_shares_ * column_shares_, [&](int /*worker*/, int64_t begin, int64_t end) {
+          for (int64_t task = begin; task < end; ++task) {
+            const Range panels = Range{0, kernel.panels(columns_)}.share(task % column_shares_, column_shares_);
+            const Range rows = Range{0, rows_}.share(task / column_shares_ % row_shares_, row_shares_);
+            const int64_t blocks = divide_up(rows.size(), most_rows);
+            for (int64_t block = 0; block < blocks; ++block) {
+              work(task / column_shares_ / row_shares_, rows.share(block, blocks), kernel.columns_of(panels, columns_));
+            }
+          }
+        });
+  }
+
+ private:
+  int64_t matrices_;
+  int64_t rows_;
+  int64_t columns_;
+  int workers_;
+  int64_t row_shares_ = 1;
+  int64_t column_shares_ = 1;
+};
+
+/// Runs a product on as much of `b` at a time as stays in the L2 cache. `b` is the whole matrix, from its column 0.
+void multiply_in_blocks(const PanelProduct& whole);
+
+/// c = a^T * b for matrices of any depth, as a weight's gradient needs. The rows of `a` are dense; those of `b` are
+/// supplied a block at a time.
+class DeepProduct {
+ public:
+  struct Block {
+    const float* first;
+    int64_t stride;
+  };
+  /// Gives some rows and columns of `b`, and may put them into `room`, which has `spread_stride` of a row for each.
+  using Supply = std::function<Block(Range depth, Range columns, float* room)>;
+
+  DeepProduct(int64_t depth, int64_t rows, int64_t columns, int threads, bool needs_room);
+
+  /// A depth beside which adding up the results of several products costs little.
+  static constexpr int64_t shallowest = 384;
+
+  size_t scratch_bytes() const;
+  /// `c` is dense.
+  void run(const float* a, int64_t a_stride, const Supply& b, float* c, void* scratch) const;
+
+ private:
+  void run_share(const float* a, int64_t a_stride, const Supply& b, float* c, float* scratch, Range depth, Range rows,
+                 Range panels) const;
+
+  enum class Split : uint8_t { depth, rows, columns };
+
+  int64_t depth_;
+  int64_t rows_;
+  int64_t columns_;
+  int workers_;
+  Split split_;
+  /// The floats of each part of a worker's scratch.
+  int64_t panel_floats_;
+  int64_t room_floats_;
+  int64_t worker_floats_;
+};
+
+}  // namespace symgraph::host

@@ -1,0 +1,63 @@
+#include "symgraph/engine/cpu/cpu_backend.hpp"
+#include "symgraph/engine/cpu/gemm/packed_matmul.hpp"
+#include "symgraph/engine/cpu/onednn/primitive.hpp"
+
+namespace symgraph::host {
+namespace {
+
+/// A row-major view with one leading axis at most, since oneDNN takes fewer axes than a tensor may have.
+View as_stack(const View& matrices) {
+  if (matrices.rank() <= 3) return matrices;
+  const Shape& shape = matrices.shape;
+  View stack = View::dense(matrices.buffer, matrices.dtype,
+                           {shape.sub(0, shape.rank() - 2).elements(), shape.end()[-2], shape.back()}, row_major(3));
+  stack.offset = matrices.offset;
+  return stack;
+}
+
+/// float32 matrices that are dense by rows or by columns, at even steps along the leading axes.
+View as_matrices(Program& program, const View& view) {
+  const bool by_columns = view.dtype == DType::float32 && !view.is_row_major() && view.transposed().is_row_major();
+  return by_columns ? as_stack(view.transposed()).transposed() : as_stack(as_float32(program, view));
+}
+
+}  // namespace
+
+View CpuBackend::matmul(Program& program, const View& a, const View& b, const std::optional<View>& bias) const {
+  if (a.dtype == DType::float64) {
+    const View product = matmul_float64(program, a, b);
+    return bias ? program.map(Expr(product) + *bias, a.dtype) : product;
+  }
+  if (own_kernels_ && !bfloat16_ && own_matmul_pays(program, a, b)) {
+    return program.convert(own_matmul(program, a, b, bias, threads_), a.dtype);
+  }
+  const ThreadScope scope(threads_);
+  Shape shape = a.shape;
+  shape.back() = b.shape.back();
+  const View lhs = as_matrices(program, a);
+  const View rhs = as_matrices(program, b);
+  const View result = program.allocate(DType::float32, shape);
+  const View product = as_stack(result);
+  const Descriptor left = narrowed(describe(lhs), bfloat16_);
+
+  Launch work{"matmul",
+              {{DNNL_ARG_SRC, pack(program, lhs, describe(lhs), left)}},
+              {{DNNL_ARG_DST, product}},
+              2.0 * static_cast<double>(shape.elements()) * static_cast<double>(a.shape.back())};
+  Descriptor offset;
+  if (bias) {
+    Shape row(product.shape.size(), 1);
+    row.back() = shape.back();
+    work.reads.push_back({DNNL_ARG_BIAS, as_float32(program, bias->broadcast(row))});
+    offset = describe(work.reads.back().view);
+  }
+  // Packing costs a pass over the matrix, which pays only when it is done once.
+  const Descriptor right = narrowed(program.is_constant(rhs) ? any_layout(rhs.shape) : describe(rhs), bfloat16_);
+  const auto primitive = translating_errors(
+      [&] { return dnnl::matmul::primitive_desc(engine(), left, right, offset, describe(product), attributes()); });
+  work.reads.push_back({DNNL_ARG_WEIGHTS, pack(program, rhs, describe(rhs), primitive.weights_desc())});
+  launch(program, primitive, std::move(work));
+  return program.convert(result, a.dtype);
+}
+
+}  // namespace symgraph::host

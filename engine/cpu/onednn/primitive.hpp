@@ -1,0 +1,85 @@
+#pragma once
+
+#include <oneapi/dnnl/dnnl.hpp>
+#include <string_view>
+#include <vector>
+
+#include "symgraph/engine/error.hpp"
+#include "symgraph/engine/ir/program.hpp"
+#include "symgraph/engine/system/threads.hpp"
+
+namespace symgraph::host {
+
+using Descriptor = dnnl::memory::desc;
+
+const dnnl::engine& engine();
+
+/// Whether the processor has an instruction set, and ONEDNN_MAX_CPU_ISA leaves it in use.
+bool may_use(dnnl::cpu_isa isa);
+
+/// Returns `work()`, and makes oneDNN's exceptions ours.
+template <class Work>
+auto translating_errors(const Work& work) {
+  try {
+    return work();
+  } catch (const dnnl::error& error) {
+    throw Error(std::string("oneDNN failed: ") + error.what());
+  }
+}
+
+class CpuStream final : public Stream {
+ public:
+  explicit CpuStream(int threads) : threads_(threads), stream_(engine()) {}
+
+  void submit(const std::function<void()>& launches) override;
+  void synchronize() override {}
+
+  const dnnl::stream& onednn() const { return stream_; }
+
+ private:
+  int threads_;
+  dnnl::stream stream_;
+};
+
+/// A float32 view.
+Descriptor describe(const View& view);
+/// float32 in whichever layout the primitive likes best.
+Descriptor any_layout(const Shape& shape);
+Descriptor describe_channels_last(const Shape& shape);
+
+/// The same layout, of bfloat16 if that is asked for.
+Descriptor narrowed(const Descriptor& descriptor, bool bfloat16);
+
+/// What every primitive is made with: the plan supplies its scratch memory, so that threads can share it.
+dnnl::primitive_attr attributes();
+
+/// A copy, if need be, in float32: oneDNN lacks the half types on most processors.
+View as_float32(Program& program, const View& view, const AxisOrder& order);
+inline View as_float32(Program& program, const View& view) { return as_float32(program, view, row_major(view.rank())); }
+inline View as_channels_last(Program& program, const View& view) {
+  return as_float32(program, view, channels_last(view.rank()));
+}
+View allocate_channels_last(Program& program, const Shape& shape);
+
+/// One of a primitive's arguments, such as DNNL_ARG_SRC.
+struct Argument {
+  int role;
+  View view;
+};
+
+struct Launch {
+  std::string_view name;
+  std::vector<Argument> reads;
+  std::vector<Argument> writes;
+  double flops = 0;
+  std::string signature;
+};
+
+void launch(Program& program, const dnnl::primitive_desc_base& primitive, Launch work);
+
+/// The view in the layout that a primitive chose. For a parameter in inference this is precomputed.
+View pack(Program& program, const View& view, const Descriptor& from, const Descriptor& to);
+/// Fills `target`, whose layout is `to`, from memory in a primitive's layout.
+void unpack(Program& program, const View& packed, const Descriptor& from, const View& target, const Descriptor& to);
+
+}  // namespace symgraph::host

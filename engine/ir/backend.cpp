@@ -1,0 +1,12 @@
+#include "symgraph/engine/ir/backend.hpp"
+
+#include "symgraph/engine/cpu/cpu_backend.hpp"
+#include "symgraph/engine/gpu/gpu.hpp"
+
+namespace symgraph {
+
+std::unique_ptr<Backend> make_backend(const BackendOptions& options) {
+  return options.device == cpu() ? std::make_unique<host::CpuBackend>(options) : make_gpu_backend(options);
+}
+
+}  // namespace symgraph

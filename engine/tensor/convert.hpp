@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+#include "symgraph/engine/dtype.hpp"
+
+namespace symgraph {
+
+/// Converts `count` elements in host memory, by the rules of `engine/scalar/element.inl`. Strides count elements.
+using Converter = void (*)(const void* from, int64_t from_stride, void* to, int64_t to_stride, int64_t count);
+
+/// `from` must be a compute type, or `to` must be its compute type.
+Converter converter(DType from, DType to);
+
+/// Converts dense elements between any two dtypes.
+void convert_elements(const void* from, DType from_dtype, void* to, DType to_dtype, int64_t count);
+
+/// What kernels compute in for a dtype: float32, float64 or int64.
+constexpr DType compute_type(DType dtype) {
+  if (!is_floating(dtype)) return DType::int64;
+  return dtype == DType::float64 ? DType::float64 : DType::float32;
+}
+
+}  // namespace symgraph

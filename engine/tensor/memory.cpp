@@ -1,0 +1,93 @@
+#include "symgraph/engine/tensor/memory.hpp"
+
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+
+#include "symgraph/engine/gpu/gpu.hpp"
+#include "symgraph/engine/system/fail.hpp"
+#include "symgraph/engine/system/quota.hpp"
+
+namespace symgraph {
+namespace {
+
+constexpr size_t huge_page = size_t{2} << 20;
+
+size_t installed_bytes() {
+  struct sysinfo info{};
+  return sysinfo(&info) == 0 ? (info.totalram + info.totalswap) * info.mem_unit : SIZE_MAX;
+}
+
+double in_gib(size_t bytes) { return static_cast<double>(bytes) / (1 << 30); }
+
+[[noreturn]] void fail_to_allocate(size_t bytes, std::string_view why = {}) {
+  fail("out of memory: cannot allocate {} bytes ({:.1f} GiB){}", bytes, in_gib(bytes), why);
+}
+
+/// Counts bytes while it lives. With overcommit an allocation of any size would succeed, and the process would be
+/// killed on touching it.
+class Reservation {
+ public:
+  explicit Reservation(size_t bytes) : bytes_(bytes) {
+    static const size_t usable = std::min(installed_bytes(), host::memory_quota("/"));
+    size_t before = reserved;
+    do {
+      if (bytes <= usable - before) continue;
+      fail_to_allocate(bytes, fmt::format("; this process may have {:.1f} GiB, and holds {:.1f} GiB already",
+                                          in_gib(usable), in_gib(before)));
+    } while (!reserved.compare_exchange_weak(before, before + bytes));
+  }
+  Reservation(const Reservation&) = delete;
+  Reservation& operator=(const Reservation&) = delete;
+  ~Reservation() { reserved -= bytes_; }
+
+ private:
+  static inline std::atomic<size_t> reserved = 0;
+  size_t bytes_;
+};
+
+class HostMemory final : public Memory {
+ public:
+  std::shared_ptr<void> allocate(size_t bytes) override {
+    if (bytes >= huge_page) return map_pages(bytes);
+    const std::shared_ptr<void> reservation = reserve_host_memory(bytes);
+    void* data = nullptr;
+    if (posix_memalign(&data, memory_alignment, std::max<size_t>(bytes, 1)) != 0) fail_to_allocate(bytes);
+    std::memset(data, 0, bytes);
+    return {data, [reservation](void* memory) { std::free(memory); }};
+  }
+
+  void copy(void* to, const void* from, size_t bytes) override {
+    if (bytes > 0) std::memmove(to, from, bytes);
+  }
+
+ private:
+  static std::shared_ptr<void> map_pages(size_t bytes) {
+    const std::shared_ptr<void> reservation = reserve_host_memory(bytes);
+    const size_t mapped = bytes + huge_page;
+    void* pages = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED) fail_to_allocate(bytes);
+    void* data = pages;
+    size_t space = mapped;
+    std::align(huge_page, bytes, data, space);
+    madvise(data, bytes, MADV_HUGEPAGE);  // Advice only: small pages are slower, not wrong.
+    return {data, [pages, mapped, reservation](void*) { munmap(pages, mapped); }};
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<void> reserve_host_memory(size_t bytes) { return std::make_shared<Reservation>(bytes); }
+
+Memory& memory_of(Device device) {
+  static HostMemory host;
+  return device == cpu() ? host : gpu_memory(device.index);
+}
+
+void synchronize(Device device) { memory_of(device).wait_until_idle(); }
+
+}  // namespace symgraph

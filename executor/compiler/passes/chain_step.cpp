@@ -1,0 +1,93 @@
+#include "symgraph/executor/compiler/passes/chain_step.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "symgraph/engine/ir/backend.hpp"
+#include "symgraph/engine/ir/chain.hpp"
+#include "symgraph/executor/compiler/accesses.hpp"
+#include "symgraph/executor/compiler/memory_plan.hpp"
+
+namespace symgraph {
+namespace {
+
+/// The reads, then the writes.
+std::vector<View*> operands_of(Step& step) {
+  std::vector<View*> operands;
+  for (View& read : reads_of(step)) operands.push_back(&read);
+  for (View& write : step.kernel_writes) operands.push_back(&write);
+  if (!step.formula) return operands;
+  for (Formula::Result& result : step.formula->results) operands.push_back(&result.target);
+  return operands;
+}
+
+bool is_summed(const Step& step, size_t operand) {
+  return operand >= step.reads().size() && step.kernel.division.strides[operand] == 0;
+}
+
+/// What one slice does, as a program whose arena is a worker's local memory.
+Program one_slice(const Program& program, std::span<const Step> steps, int64_t slices,
+                  const std::unordered_set<int>& local) {
+  Program slice(program.backend(), program.options());
+  std::unordered_map<int, int> renamed;
+  for (const Step& step : steps) {
+    const Division& division = step.kernel.division;
+    Step& part = slice.steps.emplace_back(Step{.formula = step.formula,
+                                               .kernel = division.part(division.pieces / slices),
+                                               .kernel_reads = step.kernel_reads,
+                                               .kernel_writes = step.kernel_writes});
+    for (size_t operand = 0; View * view : operands_of(part)) {
+      const size_t bytes = program.buffers[view->buffer].bytes;
+      const Buffer buffer = is_summed(step, operand++)     ? Buffer{bytes}
+                            : local.contains(view->buffer) ? Buffer{bytes / slices}
+                                                           : Buffer{.slot = 0};
+      const auto [name, is_new] = renamed.try_emplace(view->buffer, static_cast<int>(slice.buffers.size()));
+      if (is_new) slice.buffers.push_back(buffer);
+      view->buffer = name->second;
+    }
+  }
+  return slice;
+}
+
+}  // namespace
+
+Step link(const Program& program, std::span<const Step> steps, int64_t slices, const std::unordered_set<int>& local) {
+  Program slice = one_slice(program, steps, slices, local);
+  const MemoryPlan memory = plan_memory(slice, true);
+  Step joined{steps[0].phase, std::ranges::max(steps, {}, [](const Step& step) { return step.kernel.flops; }).origin};
+  const auto is_outside = [&](const View& view) { return !local.contains(view.buffer); };
+  for (const Step& step : steps) {
+    std::ranges::copy_if(step.reads(), std::back_inserter(joined.kernel_reads), is_outside);
+    std::ranges::copy_if(step.writes(), std::back_inserter(joined.kernel_writes), is_outside);
+  }
+
+  Chain chain{.slices = slices, .local_bytes = memory.bytes};
+  int next_read = 0;
+  auto next_write = static_cast<int>(joined.kernel_reads.size());
+  std::string name = "chain";
+  double flops = 0;
+  for (size_t index = 0; const Step& step : steps) {
+    Step& part = slice.steps[index];
+    const Division& division = step.kernel.division;
+    Chain::Link& link = chain.links.emplace_back(Chain::Link{std::move(part.kernel)});
+    link.scratch_offset = static_cast<int64_t>(memory.scratch[index++]);
+    for (const View* view : operands_of(part)) {
+      const size_t operand = link.places.size();
+      const Buffer& buffer = slice.buffers[view->buffer];
+      Chain::Place& place = link.places.emplace_back();
+      place.stride = division.strides[operand] * (division.pieces / slices);
+      place.local_offset = static_cast<int64_t>(memory.buffers[view->buffer] + view->offset * size_of(view->dtype));
+      if (is_summed(step, operand)) place.sum_bytes = static_cast<int64_t>(buffer.bytes);
+      if (buffer.slot >= 0 || place.sum_bytes > 0)
+        place.operand = operand < step.reads().size() ? next_read++ : next_write++;
+    }
+    name += (index == 1 ? ": " : " | ") + step.kernel.name;
+    flops += step.kernel.flops;
+  }
+  joined.kernel = program.backend().compile_chain(chain);
+  joined.kernel.name = std::move(name);
+  joined.kernel.flops = flops;
+  return joined;
+}
+
+}  // namespace symgraph

@@ -1,0 +1,29 @@
+#include "symgraph/executor/compiler/passes/simplify.hpp"
+
+#include "symgraph/engine/system/fail.hpp"
+#include "symgraph/graph/core/attributes.hpp"
+#include "symgraph/graph/core/traversal.hpp"
+
+namespace symgraph {
+namespace {
+
+std::string identity_of(const Node& node) {
+  std::string key = fmt::format("{} {} {}", node.op->name(), node.op->identity(), fmt::underlying(node.repeats));
+  for (const Symbol& input : node.inputs)
+    fmt::format_to(std::back_inserter(key), " {}:{}", fmt::ptr(&input.node()), input.index());
+  for (const Field& field : fields_of(*node.op)) key += '\0' + print_field(field, ShapeDialect::numpy);
+  return key;
+}
+
+}  // namespace
+
+std::vector<Symbol> simplify(std::span<const Symbol> roots) {
+  std::unordered_map<std::string, Symbol> first_of_kind;
+  Rewriter rewrite([&](const Node& node, const Symbol& rebuilt) {
+    return all_outputs(
+        node.is_variable() ? rebuilt : first_of_kind.try_emplace(identity_of(rebuilt.node()), rebuilt).first->second);
+  });
+  return rewrite(roots);
+}
+
+}  // namespace symgraph

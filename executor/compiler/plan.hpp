@@ -1,0 +1,106 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "symgraph/engine/ir/program.hpp"
+#include "symgraph/engine/tensor.hpp"
+
+namespace symgraph {
+
+/// Memory that a plan is given each time that it runs.
+struct Slot {
+  enum class Kind : uint8_t {
+    variable,
+    gradient,
+    output,
+    head_gradient,
+    /// Passed from one stage of a graph with run-time shapes to the next.
+    carried,
+    random_key,
+    /// A variable of the update that a whole step includes.
+    of_update,
+    /// An entry of `Precomputed::values`.
+    packed
+  };
+
+  Kind kind = Kind::variable;
+  /// Which variable, output or entry.
+  int index = 0;
+  TensorType type;
+};
+
+struct Address {
+  /// In place of a slot.
+  static constexpr int arena = -1;
+  static constexpr int nowhere = -2;
+
+  int slot = nowhere;
+  int64_t offset = 0;
+};
+
+struct Launch {
+  Kernel kernel;
+  std::vector<Address> operands;
+  Address scratch;
+  int origin = 0;
+  double bytes = 0;
+  /// The variables whose gradients no later launch touches.
+  std::vector<int> completes;
+};
+
+/// The launches of one phase, and the slots that they touch.
+struct Sequence {
+  struct Use {
+    int slot = 0;
+    bool written = false;
+  };
+
+  std::vector<Launch> launches;
+  std::vector<Use> uses;
+  /// Unique in the process if the launches can be recorded and replayed, and otherwise 0.
+  uintptr_t recording = 0;
+  /// How many launches have started each time that the host must learn whether a kernel has refused its data.
+  std::vector<size_t> checks;
+};
+
+/// A precomputed value, such as a packed weight. Every plan that needs the same value shares it.
+struct Packed {
+  explicit Packed(Tensor zeros) : memory(std::move(zeros)) {}
+
+  Tensor memory;
+  /// A hash of the versions of the parameters that it was computed from; 0 until it is.
+  std::atomic<uint64_t> stamp = 0;
+};
+
+struct Precomputed {
+  /// What one precomputing launch reads and writes.
+  struct Recipe {
+    /// The slots of parameters.
+    std::vector<int> sources;
+    /// Earlier launches.
+    std::vector<int> ingredients;
+    /// Entries of `values`.
+    std::vector<int> results;
+    /// Whether it also writes the arena, where nothing lasts.
+    bool writes_arena = false;
+  };
+
+  std::vector<std::shared_ptr<Packed>> values;
+  /// For each launch of the phase.
+  std::vector<Recipe> recipes;
+};
+
+/// All that was decided at bind. It never changes, so executors share it.
+struct Plan {
+  std::vector<Slot> slots;
+  Sequence precompute;
+  Sequence forward;
+  Sequence backward;
+  Precomputed precomputed;
+  std::vector<Origin> origins;
+  size_t arena_bytes = 0;
+};
+
+}  // namespace symgraph

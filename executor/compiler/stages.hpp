@@ -1,0 +1,46 @@
+#pragma once
+
+#include <list>
+#include <mutex>
+#include <unordered_map>
+
+#include "symgraph/executor/runtime/model.hpp"
+
+namespace symgraph {
+
+/// A graph runs as one stage, unless attributes are fed from its own values. Then a stage computes those values and
+/// the next is planned with them, until the last has every type and does the rest, the backward pass included.
+struct Stage {
+  std::string key;
+  Plan plan;
+  Roots roots;
+  /// The nodes whose attributes this stage computes; none for the last stage.
+  std::vector<Symbol> waiting;
+  /// For each feed of each of those, its place in `roots.carried`.
+  std::vector<int> feeds;
+
+  bool is_last() const { return waiting.empty(); }
+};
+
+/// Makes stages, and keeps the most recently used. It is safe to use from many threads.
+class StageCache {
+ public:
+  explicit StageCache(const Model& model) : model_(&model) {}
+
+  /// `types` has an entry for each variable, which is null for all but the inputs that were given.
+  std::shared_ptr<const Stage> first(Goal goal, const std::vector<const TensorType*>& types);
+
+  /// `values` has the elements of each of the stage's feeds.
+  std::shared_ptr<const Stage> next(Goal goal, const Stage& stage, const std::vector<std::vector<double>>& values);
+
+ private:
+  std::shared_ptr<const Stage> find_or_make(const std::string& key, const std::function<Stage()>& make);
+
+  const Model* model_;
+  std::mutex mutex_;
+  /// The most recent first.
+  std::list<std::shared_ptr<const Stage>> recent_;
+  std::unordered_map<std::string_view, decltype(recent_)::iterator> by_key_;
+};
+
+}  // namespace symgraph

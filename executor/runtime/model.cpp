@@ -1,0 +1,146 @@
+#include "symgraph/executor/runtime/model.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "symgraph/engine/system/fail.hpp"
+#include "symgraph/executor/runtime/spans.hpp"
+#include "symgraph/graph/infer/solution.hpp"
+
+namespace symgraph {
+namespace {
+
+/// Makes each update of a state start from the one before it, as a BatchNorm that is applied twice needs.
+Roots thread_states(const Symbol& graph, const std::vector<VariableUse>& variables) {
+  std::unordered_map<const Node*, Symbol> latest;
+  Rewriter rewrite([&](const Node& node, const Symbol& rebuilt) {
+    if (node.is_variable() || node.signature->states.empty()) return all_outputs(rebuilt);
+    std::vector<Symbol> inputs = rebuilt.inputs();
+    for (const size_t state : node.signature->states) {
+      if (const auto found = latest.find(&node.inputs[state].node()); found != latest.end())
+        inputs[state] = found->second;
+    }
+    std::vector<Symbol> outputs = all_outputs(with_inputs(rebuilt, std::move(inputs)));
+    size_t next = node.signature->outputs.size();
+    for (const size_t state : node.signature->states) {
+      if (node.inputs[state].node().is_variable()) latest[&node.inputs[state].node()] = outputs[next];
+      ++next;
+    }
+    return outputs;
+  });
+  const bool has_states = std::ranges::count(variables, Port::Role::state, &VariableUse::role) > 0;
+  Roots roots{has_states ? rewrite(graph.outputs()) : graph.outputs()};
+  for (const VariableUse& use : variables) {
+    roots.variables.push_back(use.variable);
+    roots.updated.push_back(latest.try_emplace(&use.variable.node(), use.variable).first->second);
+  }
+  return roots;
+}
+
+/// The given tensor of a variable that is not an input, or null.
+const Tensor* given_value(const BindOptions& options, const Node& variable) {
+  const std::string& name = variable.name;
+  if (options.inputs.contains(name)) return nullptr;
+  const auto found = options.parameters.find(name);
+  if (found == options.parameters.end()) return variable.value.defined() ? &variable.value : nullptr;
+  require(found->second.defined(), "the parameter \"{}\" is an undefined Tensor", name);
+  return &found->second;
+}
+
+Known known_from(const BindOptions& options, const std::vector<VariableUse>& variables) {
+  Known known{options.inputs, options.dtypes};
+  for (const VariableUse& use : variables) {
+    const Tensor* given = given_value(options, use.variable.node());
+    if (given == nullptr) continue;
+    known.shapes.emplace(use.variable.name(), given->shape());
+    known.dtypes.emplace(use.variable.name(), given->dtype());
+  }
+  return known;
+}
+
+BoundVariable bind_variable(const VariableUse& use, const Inferred& inferred, const BindOptions& options) {
+  BoundVariable bound{use.variable.name(), {inferred.shape.value_or(Shape()), inferred.dtype.value_or(DType::float32)}};
+  const Tensor* given = given_value(options, use.variable.node());
+  bound.is_label = use.role == Port::Role::label;
+  bound.is_input = options.inputs.contains(bound.name) || (bound.is_label && given == nullptr);
+  bound.made = !bound.is_input && given == nullptr;
+  if (given != nullptr) bound.value = given->to(bound.type.dtype).to(options.device);
+  if (bound.made) {
+    bound.value = on_behalf_of(use.variable.node(),
+                               [&] { return Tensor::zeros(bound.type.shape, bound.type.dtype, options.device); });
+  }
+
+  const bool can_learn = is_floating(bound.type.dtype) && use.role != Port::Role::state;
+  if (options.train && can_learn && !bound.is_input && !bound.is_label) bound.request = GradientRequest::write;
+  if (const auto request = options.gradients.find(bound.name); request != options.gradients.end())
+    bound.request = request->second;
+  require(can_learn || bound.request == GradientRequest::null, "\"{}\" can have no gradient: it is {}", bound.name,
+          use.role == Port::Role::state ? "an auxiliary state" : to_string(bound.type.dtype));
+  return bound;
+}
+
+bool any_overlap(const TensorMap& tensors) {
+  std::vector<const Tensor*> all;
+  for (const auto& [name, tensor] : tensors) all.push_back(&tensor);
+  const Spans spans(all);
+  return std::ranges::any_of(all, [&](const Tensor* tensor) { return spans.count_overlaps(*tensor) > 1; });
+}
+
+}  // namespace
+
+void Roots::rewrite(const std::function<std::vector<Symbol>(std::span<const Symbol>)>& pass) {
+  const std::array lists{&outputs, &variables, &updated, &carried};
+  std::vector<Symbol> all;
+  for (const std::vector<Symbol>* list : lists) all.insert(all.end(), list->begin(), list->end());
+  all = pass(all);
+  auto next = all.begin();
+  for (std::vector<Symbol>* list : lists) {
+    for (Symbol& root : *list) root = std::move(*next++);
+  }
+}
+
+Model::Model(std::unique_ptr<Backend> device_backend, Symbol bound_graph, BindOptions bind_options)
+    : graph(std::move(bound_graph)), options(std::move(bind_options)), backend(std::move(device_backend)) {
+  static std::atomic<uint64_t> models = 0;
+  serial = ++models;
+  require(graph.size() > 0, "the graph has no outputs");
+  const std::vector<VariableUse> uses = list_variables(topological_order({&graph, 1}));
+  for (const VariableUse& use : uses) {
+    const auto [first, is_new] = indices.emplace(use.variable.name(), static_cast<int>(indices.size()));
+    if (is_new) continue;
+    fail(
+        "two different variables have one name: {} and {}. To share a weight, make it with variable() and pass it to "
+        "both layers; otherwise give the layers different names",
+        describe(uses[first->second].variable.node()), describe(use.variable.node()));
+  }
+  for (const auto& [name, request] : options.gradients) find(name);
+
+  Solution solution({&graph, 1}, known_from(options, uses));
+  solution.require_complete();
+  solution.settle_dtypes();
+  for (const VariableUse& use : uses) {
+    const BoundVariable& bound = variables.emplace_back(bind_variable(use, solution[use.variable], options));
+    if (bound.is_input) {
+      inputs.emplace(bound.name, bound.type);
+    } else {
+      parameters.emplace(bound.name, bound.value);
+    }
+  }
+  options.parameters = parameters;
+  roots = thread_states(graph, uses);
+}
+
+bool Model::has_overlapping_parameters() const {
+  std::call_once(overlap_is_known_, [&] { overlaps_ = any_overlap(parameters); });
+  return overlaps_;
+}
+
+int Model::find(std::string_view name) const {
+  if (const auto found = indices.find(name); found != indices.end()) return found->second;
+  std::vector<std::string> names;
+  names.reserve(indices.size());
+  for (const auto& [known, index] : indices) names.push_back(known);
+  fail("the graph has no variable \"{}\"{}", name, suggest(name, names));
+}
+
+}  // namespace symgraph

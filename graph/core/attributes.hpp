@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "symgraph/graph/mxnet/attribute_text.hpp"
+#include "symgraph/graph/operator.hpp"
+#include "symgraph/graph/operator_info.hpp"
+
+namespace symgraph {
+
+/// The fields of an operator that will only be read.
+std::vector<Field> fields_of(const Operator& op);
+
+/// An operator like `prototype` with these attributes, and JSON's defaults for the others.
+std::unique_ptr<Operator> configure(const Operator& prototype, const Attributes& attributes, ShapeDialect dialect);
+
+/// The attributes that JSON must spell out.
+Attributes spell_attributes(const Operator& op, ShapeDialect dialect);
+
+std::vector<AttributeInfo> describe_attributes(const Operator& prototype);
+
+}  // namespace symgraph

@@ -1,0 +1,155 @@
+#include "symgraph/graph/core/node.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "symgraph/engine/system/fail.hpp"
+#include "symgraph/graph/core/attributes.hpp"
+#include "symgraph/graph/core/feeding.hpp"
+#include "symgraph/graph/core/names.hpp"
+#include "symgraph/graph/core/node_budget.hpp"
+#include "symgraph/graph/infer/solver.hpp"
+
+namespace symgraph {
+namespace {
+
+thread_local const Node* current_origin = nullptr;
+
+void adopt_origin(Node& node, const Node& origin) {
+  node.name = origin.name;
+  node.where = origin.where;
+  node.number = origin.number;
+  node.repeats = origin.repeats;
+  node.made_for = origin.made_for ? origin.made_for : origin.op;
+}
+
+/// The signature, and the output types if `typed` and they follow from the inputs'.
+Signature relate_alone(Node& node, bool typed) {
+  Solver solver;
+  Solver::Site& site = solver.enter(node, {});
+  for (size_t i = 0; typed && i < node.inputs.size(); ++i) {
+    constexpr auto source = Solver::Fact::Source::rule;
+    site.inputs.push_back(solver.seed(node.inputs[i].shape(), source, node.inputs[i].dtype(), source));
+  }
+  solver.relate();
+  if (!typed || site.signature.dynamic) return std::move(site.signature);
+  solver.finish();
+  for (const Solver::Value& output : site.outputs) {
+    Inferred found = solver.inferred(output);
+    if (!found.shape || !found.shape->complete() || !found.dtype) {
+      node.types.clear();
+      break;
+    }
+    node.types.push_back({std::move(*found.shape), *found.dtype});
+  }
+  return std::move(site.signature);
+}
+
+void complete_inputs(Node& node, const std::vector<Port>& ports, MissingInputs missing) {
+  const size_t given = node.inputs.size();
+  for (size_t i = given; i < ports.size(); ++i) {
+    const bool may_make = missing == MissingInputs::make_variables
+                              ? ports[i].role != Port::Role::input && ports[i].role != Port::Role::feed
+                              : missing == MissingInputs::make_states && ports[i].role == Port::Role::state;
+    if (!may_make) break;
+    node.inputs.push_back(variable({node.name + "_" + ports[i].name, node.where}));
+  }
+  if (node.inputs.size() == ports.size()) return;
+  std::vector<std::string> names;
+  std::ranges::transform(ports, std::back_inserter(names), &Port::name);
+  fail("it takes {} inputs{}, not {}", ports.size(), ports.empty() ? "" : " (" + quoted_list(names) + ")", given);
+}
+
+}  // namespace
+
+Node::~Node() {
+  // The outermost destructor on this thread frees what the inner ones let go of.
+  thread_local std::vector<Symbol>* released = nullptr;
+  if (released != nullptr) {
+    std::ranges::move(inputs, std::back_inserter(*released));
+    return;
+  }
+  released = &inputs;
+  while (!inputs.empty()) {
+    const Symbol last = std::move(inputs.back());
+    inputs.pop_back();
+  }
+  released = nullptr;
+}
+
+std::string describe(const Node& node) {
+  const Operator* op = node.made_for ? node.made_for.get() : node.op.get();
+  std::string details(op != nullptr ? op->name() : "variable");
+  if (node.where.line() > 0) {
+    details +=
+        fmt::format(", {}:{}", std::filesystem::path(node.where.file_name()).filename().string(), node.where.line());
+  }
+  return fmt::format("\"{}\" ({})", node.name, details);
+}
+
+DefinitionScope::DefinitionScope(const Node& origin) : outer_(std::exchange(current_origin, &origin)) {}
+
+DefinitionScope::~DefinitionScope() { current_origin = outer_; }
+
+const Node* DefinitionScope::origin() { return current_origin; }
+
+Symbol make_node(std::shared_ptr<Node> node, std::unique_ptr<Operator> op, MissingInputs missing) {
+  node->kind = Node::Kind::operation;
+  node->op = std::move(op);
+  if (current_origin != nullptr) {
+    adopt_origin(*node, *current_origin);
+    NodeBudget::count_node();
+  } else if (node->name.empty()) {
+    node->name = automatic_name(node->op->name());
+  } else {
+    reserve_name(node->name);
+  }
+
+  on_behalf_of(*node, [&] {
+    const std::vector<Field> fields = fields_of(*node->op);
+    std::ranges::for_each(fields, check_bounds);
+    const std::vector<Feed> feeds = take_feeds(fields);
+    const auto check_single = [](Symbol& input) {
+      require(input.defined(), "an input is an undefined Symbol");
+      require(input.size() == 1, "the input \"{}\" has {} outputs; pick one with []", input.name(), input.size());
+      input = input[0];
+    };
+    std::ranges::for_each(node->inputs, check_single);
+
+    const bool typed = current_origin != nullptr && feeds.empty() &&
+                       std::ranges::all_of(node->inputs, [](const Symbol& input) { return input.node().is_typed(); });
+    Signature signature = relate_alone(*node, typed);
+    const bool feeds_are_symbols = !feeds.empty() && feeds[0].source.defined();
+    if (feeds_are_symbols) complete_inputs(*node, signature.inputs, missing);
+    for (const Feed& feed : feeds) {
+      signature.inputs.push_back({std::string(feed.attribute), Port::Role::feed});
+      if (feeds_are_symbols) check_single(node->inputs.emplace_back(feed.source));
+    }
+    signature.feeds = feeds.size();
+    complete_inputs(*node, signature.inputs, missing);
+    node->signature = std::make_shared<const Signature>(std::move(signature));
+  });
+  const int index = node->signature->visible_outputs == 1 ? 0 : Node::every_output;
+  return Node::output(std::move(node), index);
+}
+
+Symbol make(std::unique_ptr<Operator> op, std::vector<Symbol> inputs, const Name& name) {
+  auto node = std::make_shared<Node>();
+  node->name = name.text;
+  node->where = name.where;
+  node->inputs = std::move(inputs);
+  return make_node(std::move(node), std::move(op),
+                   current_origin != nullptr ? MissingInputs::refuse : MissingInputs::make_variables);
+}
+
+Signature signature_of(Node& node) {
+  std::ranges::for_each(fields_of(*node.op), check_bounds);
+  return relate_alone(node, false);
+}
+
+std::string user_attribute_key(std::string_view key) {
+  return key.starts_with("__") && key.ends_with("__") ? std::string(key) : fmt::format("__{}__", key);
+}
+
+}  // namespace symgraph

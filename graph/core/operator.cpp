@@ -1,0 +1,45 @@
+#include "symgraph/graph/operator.hpp"
+
+#include <algorithm>
+
+#include "symgraph/engine/system/fail.hpp"
+#include "symgraph/graph/core/node.hpp"
+
+namespace symgraph {
+
+const std::vector<Symbol>& Expansion::inputs() const { return node_->inputs; }
+
+const TensorType& Expansion::output_type(size_t index) const { return node_->types.at(index); }
+
+bool Expansion::training() const {
+  require(node_->repeats != Node::Repeats::both_modes,
+          "it was evaluated both in inference and in training, so one gradient cannot go through both results; apply "
+          "it once for each mode");
+  return training_ && node_->repeats == Node::Repeats::nothing;
+}
+
+int64_t Expansion::random_stream() const { return node_->number; }
+
+size_t Expansion::index_of(Input which) const {
+  const std::vector<Port>& ports = node_->signature->inputs;
+  const size_t index =
+      which.name.empty() ? which.index : std::ranges::find(ports, which.name, &Port::name) - ports.begin();
+  if (index >= ports.size()) fail("it has no input {}", which.name.empty() ? std::to_string(which.index) : which.name);
+  return index;
+}
+
+std::vector<Symbol> Operator::as_outputs(const Symbol& output) { return output.outputs(); }
+
+void set_outputs(const Binder& b, const Expr& output, std::vector<View>& outputs) {
+  outputs = {b.program().map(output, b.output_type().dtype).broadcast(b.output_type().shape)};
+}
+
+void set_outputs(const Binder& /*b*/, const View& output, std::vector<View>& outputs) { outputs = {output}; }
+
+void set_outputs(const Binder& /*b*/, const std::optional<View>& output, std::vector<View>& outputs) {
+  if (output) outputs = {*output};
+}
+
+void set_outputs(const Binder& /*b*/, std::vector<View> all, std::vector<View>& outputs) { outputs = std::move(all); }
+
+}  // namespace symgraph

@@ -1,0 +1,89 @@
+#include "symgraph/graph/core/traversal.hpp"
+
+#include <algorithm>
+#include <variant>
+
+#include "symgraph/engine/system/poll.hpp"
+
+namespace symgraph {
+
+std::vector<Symbol> topological_order(std::span<const Symbol> roots, const std::function<bool(const Node&)>& skip) {
+  std::vector<Symbol> order;
+  NodeMap<std::monostate> seen;
+  std::vector<std::pair<const Symbol*, size_t>> path;
+  const auto enter = [&](const Symbol& symbol) {
+    if (!(skip && skip(symbol.node())) && seen.insert(symbol.node(), {})) path.emplace_back(&symbol, 0);
+  };
+  for (const Symbol& root : roots) {
+    enter(root);
+    while (!path.empty()) {
+      const auto [symbol, next] = path.back();
+      if (next < symbol->inputs().size()) {
+        ++path.back().second;
+        enter(symbol->inputs()[next]);
+        continue;
+      }
+      if (symbol->node().kind != Node::Kind::group) order.push_back(Node::sibling(*symbol, 0));
+      path.pop_back();
+    }
+  }
+  return order;
+}
+
+Symbol with_inputs(const Symbol& node, std::vector<Symbol> inputs) {
+  if (std::ranges::equal(inputs, node.inputs(), &Symbol::is)) return node;
+  auto copy = std::make_shared<Node>(node.node());
+  copy->inputs = std::move(inputs);
+  return Node::output(std::move(copy), node.index());
+}
+
+std::vector<Symbol> all_outputs(const Symbol& node) {
+  std::vector<Symbol> outputs(node.node().output_count());
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = Node::sibling(node, static_cast<int>(i));
+  return outputs;
+}
+
+std::vector<Symbol> Rewriter::operator()(std::span<const Symbol> roots) {
+  const auto rewritten = [&](std::span<const Symbol> values) {
+    std::vector<Symbol> result;
+    result.reserve(values.size());
+    for (const Symbol& value : values) result.push_back(done_.at(value.node()).outputs.at(value.index()));
+    return result;
+  };
+  for (const Symbol& node : topological_order(roots, [&](const Node& n) { return done_.contains(n); })) {
+    poll_interrupt();
+    std::vector<Symbol> outputs = replace_(node.node(), with_inputs(node, rewritten(node.inputs())));
+    done_.insert(node.node(), Replacement{node, std::move(outputs)});
+  }
+  return rewritten(roots);
+}
+
+void Rewriter::keep(const Symbol& node) {
+  if (!done_.contains(node.node())) done_.insert(node.node(), Replacement{node, all_outputs(node)});
+}
+
+std::vector<VariableUse> list_variables(std::span<const Symbol> order) {
+  std::vector<VariableUse> variables;
+  NodeMap<size_t> places;
+  for (const Symbol& symbol : order) {
+    const Node& node = symbol.node();
+    if (node.is_variable()) {
+      places.insert(node, variables.size());
+      variables.push_back({symbol});
+    }
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const size_t* place = places.find(node.inputs[i].node());
+      const Port::Role role = node.signature->inputs[i].role;
+      if (place == nullptr || role == Port::Role::feed) continue;
+      variables[*place].role = std::max(variables[*place].role, role);
+    }
+  }
+  return variables;
+}
+
+std::string output_name(const Symbol& output) {
+  const Node& node = output.node();
+  return node.is_variable() ? node.name : node.name + "_" + node.signature->outputs.at(output.index());
+}
+
+}  // namespace symgraph

@@ -1,0 +1,247 @@
+#include "symgraph/graph/infer/solver.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "symgraph/engine/system/fail.hpp"
+#include "symgraph/graph/core/node.hpp"
+#include "symgraph/graph/infer/explanation.hpp"
+
+namespace symgraph {
+namespace {
+
+/// No memory holds this many, and under it operators can add and multiply sizes without checking for overflow.
+constexpr int64_t most_elements = int64_t{1} << 48;
+
+/// Empty axes count as 1, since the others still have strides.
+void check_size(Solver& solver, Solver::Value value) {
+  double elements = 1;
+  for (const int axis : solver.axes(value.shape)) {
+    elements *= static_cast<double>(std::max<int64_t>(solver.value(axis).value_or(1), 1));
+  }
+  if (elements <= most_elements) return;
+  fail("the shape {} is too large: the limit is 2^48 elements", solver.inferred(value).shape.value_or(Shape()));
+}
+
+void check_sizes(Solver& solver) {
+  for (const Solver::Value& output : solver.site().outputs) check_size(solver, output);
+}
+
+}  // namespace
+
+Solver::Site& Solver::enter(const Node& node, std::vector<Value> inputs) {
+  site_ = sites();
+  return sites_.emplace_back(Site{&node, std::move(inputs)});
+}
+
+void Solver::guarded(const std::function<void()>& work) {
+  try {
+    work();
+    propagate();
+  } catch (const NodeError&) {
+    throw;
+  } catch (const Error& error) {
+    throw NodeError(Explanation(*this).refusal(error.what()));
+  }
+}
+
+void Solver::relate() {
+  guarded([&] {
+    Site& entered = site();
+    entered.node->op->relate(Rule(*this));
+    for (const size_t state : entered.signature.states) entered.outputs.push_back(entered.inputs[state]);
+    propagate();
+    check_sizes(*this);
+  });
+}
+
+void Solver::finish() {
+  const auto run_all = [&](auto& actions) {
+    for (; !actions.empty(); actions.pop_front()) {
+      site_ = actions.front().first;
+      guarded(actions.front().second);
+    }
+  };
+  const auto is_open_variable = [&](const Site& site) {
+    if (!site.node->is_variable()) return false;
+    const std::optional<Shape> shape = inferred(site.outputs[0]).shape;
+    return !shape || !shape->complete();
+  };
+  run_all(deferred_);
+  if (!last_resorts_.empty() && std::ranges::none_of(sites_, is_open_variable)) run_all(last_resorts_);
+  for (int site = 0; site < sites(); ++site) {
+    site_ = site;
+    guarded([&] { check_sizes(*this); });
+  }
+}
+
+Solver::Value Solver::seed(const std::optional<Shape>& shape, Fact::Source shape_source, std::optional<DType> dtype,
+                           Fact::Source dtype_source) {
+  const Value value{new_shape(), new_type(dtype ? DTypeSet{*dtype} : any_dtype)};
+  if (dtype) facts_.back().source = dtype_source;
+  if (!shape) return value;
+  shapes_[value.shape.id].rank = new_variable({}, Fact{shape_source, site_, {}, shape->rank()});
+  for (const int64_t extent : *shape) {
+    const int axis = extent < 0 ? new_extent() : new_variable({}, Fact{shape_source, site_, {}, extent});
+    shapes_[value.shape.id].axes.push_back(axis);
+  }
+  on_behalf_of(*site().node, [&] { check_size(*this, value); });
+  return value;
+}
+
+void Solver::settle(Type type) {
+  const DTypeSet allowed = variables_[root(variables_, type.id)].allowed;
+  for (const DType dtype : {DType::float32, DType::int64, DType::int32, DType::float64, DType::uint8}) {
+    if (value(type)) return;
+    if (allowed.contains(dtype)) guarded([&] { unify(type, new_type({dtype})); });
+  }
+}
+
+Inferred Solver::inferred(Value of) {
+  Inferred result{.dtype = value(of.type)};
+  if (!value(rank(of.shape))) return result;
+  const std::vector<int> extents = axes(of.shape);
+  Shape& shape = result.shape.emplace();
+  shape.reserve(extents.size());
+  for (const int axis : extents) shape.push_back(value(axis).value_or(unknown_extent));
+  return result;
+}
+
+int Solver::new_variable(std::string_view name, std::optional<Fact> fact) {
+  const auto id = static_cast<int>(variables_.size());
+  variables_.push_back({id, fact ? static_cast<int>(facts_.size()) : -1, name});
+  if (fact) facts_.push_back(*fact);
+  return id;
+}
+
+int Solver::new_extent(std::string_view name) { return new_variable(name, std::nullopt); }
+
+int Solver::fixed_extent(int64_t value, std::string_view name) {
+  require(value >= 0, "{} cannot be {}", name.empty() ? "an extent" : name, value);
+  return new_variable(name, Fact{Fact::Source::rule, site_, name, value});
+}
+
+std::optional<int64_t> Solver::value(int extent) {
+  const int fact = variables_[root(variables_, extent)].fact;
+  return fact < 0 ? std::nullopt : std::optional(facts_[fact].value);
+}
+
+void Solver::wake(Variable& variable) {
+  for (const int watcher : variable.watchers) {
+    if (Relation& relation = relations_[watcher]; relation.run && !std::exchange(relation.queued, true)) {
+      queue_.push_back(watcher);
+    }
+  }
+  variable.watchers = {};
+}
+
+void Solver::merge(int a, int b) {
+  // A variable with a value stays the root, and among two the older fact, which is nearer to the user's input.
+  const auto age = [&](int id) { return static_cast<unsigned>(variables_[id].fact); };
+  if (age(b) < age(a) || (age(a) == age(b) && variables_[b].watchers.size() > variables_[a].watchers.size())) {
+    std::swap(a, b);
+  }
+  Variable& kept = variables_[a];
+  Variable& joined = variables_[b];
+  joined.parent = a;
+  kept.allowed.bits &= joined.allowed.bits;
+  kept.watchers.insert(kept.watchers.end(), joined.watchers.begin(), joined.watchers.end());
+  joined.watchers = {};
+  if (kept.fact >= 0) wake(kept);
+}
+
+void Solver::unify(int a, int b) {
+  const int a_root = root(variables_, a);
+  const int b_root = root(variables_, b);
+  if (a_root == b_root) return;
+  if (value(a_root) && value(b_root) && value(a_root) != value(b_root)) {
+    throw NodeError(Explanation(*this).extent_conflict(a, b));
+  }
+  merge(a_root, b_root);
+}
+
+void Solver::derive(int extent, int64_t value, int cause) {
+  const int because = variables_[root(variables_, cause)].fact;
+  unify(extent, new_variable({}, Fact{Fact::Source::derived, site_, {}, value, because}));
+}
+
+Dims Solver::new_shape() {
+  const auto id = static_cast<int>(shapes_.size());
+  shapes_.push_back({id, new_extent()});
+  return {id};
+}
+
+Dims Solver::new_shape(std::vector<int> axes) {
+  require(axes.size() <= max_rank, "a shape has at most {} axes, not {}", max_rank, axes.size());
+  const auto id = static_cast<int>(shapes_.size());
+  shapes_.push_back({id, fixed_extent(std::ssize(axes)), std::move(axes)});
+  return {id};
+}
+
+std::vector<int> Solver::axes(Dims shape) {
+  ShapeVariable& variable = shapes_[root(shapes_, shape.id)];
+  const int64_t count = value(variable.rank).value_or(0);
+  require(count <= max_rank, "a shape has at most {} axes, not {}", max_rank, count);
+  while (std::ssize(variable.axes) < count) variable.axes.push_back(new_extent());
+  return variable.axes;
+}
+
+void Solver::unify(Dims a, Dims b) {
+  int kept = root(shapes_, a.id);
+  int joined = root(shapes_, b.id);
+  if (kept == joined) return;
+  unify(shapes_[kept].rank, shapes_[joined].rank);
+  for (size_t axis = 0; axis < std::min(shapes_[kept].axes.size(), shapes_[joined].axes.size()); ++axis) {
+    unify(shapes_[kept].axes[axis], shapes_[joined].axes[axis]);
+  }
+  if (shapes_[kept].axes.size() < shapes_[joined].axes.size()) std::swap(kept, joined);
+  shapes_[joined].parent = kept;
+}
+
+Type Solver::new_type(DTypeSet allowed) {
+  const Fact only{Fact::Source::rule, site_, {}, std::countr_zero(allowed.bits)};
+  const int id = new_variable({}, std::has_single_bit(allowed.bits) ? std::optional(only) : std::nullopt);
+  variables_[id].allowed = allowed;
+  return {id};
+}
+
+std::optional<DType> Solver::value(Type type) {
+  const std::optional<int64_t> number = value(type.id);
+  return number ? std::optional(static_cast<DType>(*number)) : std::nullopt;
+}
+
+void Solver::unify(Type a, Type b) {
+  const int a_root = root(variables_, a.id);
+  const int b_root = root(variables_, b.id);
+  if (a_root == b_root) return;
+  DTypeSet common = variables_[a_root].allowed;
+  common.bits &= variables_[b_root].allowed.bits;
+  if (common.bits == 0) throw NodeError(Explanation(*this).dtype_conflict(a_root, b_root));
+  merge(a_root, b_root);
+  if (!value(a) && std::has_single_bit(common.bits)) merge(root(variables_, a.id), new_type(common).id);
+}
+
+void Solver::watch(std::span<const int> extents, std::function<bool()> relation) {
+  if (relation()) return;
+  const auto id = static_cast<int>(relations_.size());
+  relations_.push_back({site_, std::move(relation)});
+  for (const int extent : extents) {
+    if (!value(extent)) variables_[root(variables_, extent)].watchers.push_back(id);
+  }
+}
+
+void Solver::watch(Type type, std::function<bool()> relation) { watch(std::span(&type.id, 1), std::move(relation)); }
+
+void Solver::propagate() {
+  const int entered = site_;
+  for (; !queue_.empty(); queue_.pop_front()) {
+    Relation& relation = relations_[queue_.front()];
+    relation.queued = false;
+    site_ = relation.site;
+    if (relation.run && relation.run()) relation.run = nullptr;
+  }
+  site_ = entered;
+}
+
+}  // namespace symgraph

@@ -1,0 +1,137 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "symgraph/graph/core/signature.hpp"
+#include "symgraph/graph/infer.hpp"
+#include "symgraph/graph/rule.hpp"
+
+namespace symgraph {
+
+/// Union-find variables for extents, ranks and dtypes, and a worklist of the relations between them. It never guesses:
+/// a relation that cannot conclude anything yet waits until one of its variables gets a value.
+class Solver {
+ public:
+  /// How a variable came by its value.
+  struct Fact {
+    enum class Source : uint8_t { caller, hint, rule, derived };
+
+    Source source = Source::rule;
+    int site = -1;
+    std::string_view name;
+    int64_t value = 0;
+    /// For a derived value, a fact that it was derived from.
+    int cause = -1;
+  };
+
+  /// The variables of one value of the graph.
+  struct Value {
+    Dims shape;
+    Type type;
+  };
+
+  /// One node as the solver sees it.
+  struct Site {
+    const Node* node = nullptr;
+    std::vector<Value> inputs;
+    std::vector<Value> outputs;
+    Signature signature;
+    std::pair<std::string_view, std::string_view> advice;
+  };
+
+  /// Makes a node the one that new facts and relations belong to. Inputs that it lacks are made as unknowns.
+  Site& enter(const Node& node, std::vector<Value> inputs);
+  Site& site() { return sites_[site_]; }
+  const Site& site(int index) const { return sites_[index]; }
+  int sites() const { return static_cast<int>(sites_.size()); }
+
+  /// Has the entered node's operator state its relations, and draws what follows.
+  void relate();
+  /// A value of the entered node with what is known of it from elsewhere.
+  Value seed(const std::optional<Shape>& shape, Fact::Source shape_source, std::optional<DType> dtype,
+             Fact::Source dtype_source);
+  /// Runs the operators' defaults.
+  void finish();
+  /// Gives a dtype that is still open its default.
+  void settle(Type type);
+
+  Inferred inferred(Value value);
+
+  // What Rule is made of.
+
+  int new_extent(std::string_view name = {});
+  int fixed_extent(int64_t value, std::string_view name = {});
+  int extent_of(Dim dim) { return dim.solver != nullptr ? static_cast<int>(dim.id) : fixed_extent(dim.id); }
+  std::optional<int64_t> value(int extent);
+  void unify(int a, int b);
+  /// Gives an extent a value that follows from another's.
+  void derive(int extent, int64_t value, int cause);
+
+  Dims new_shape();
+  Dims new_shape(std::vector<int> axes);
+  int rank(Dims shape) { return shapes_[root(shapes_, shape.id)].rank; }
+  /// The rank must be known.
+  std::vector<int> axes(Dims shape);
+  void unify(Dims a, Dims b);
+
+  Type new_type(DTypeSet allowed);
+  std::optional<DType> value(Type type);
+  void unify(Type a, Type b);
+
+  /// Runs `relation` now, and again whenever one of these gets a value, until it returns true.
+  void watch(std::span<const int> extents, std::function<bool()> relation);
+  void watch(Type type, std::function<bool()> relation);
+  /// Runs the relations that new values have woken.
+  void propagate();
+  void defer(std::function<void()> action) { deferred_.emplace_back(site_, std::move(action)); }
+  void defer_to_end(std::function<void()> action) { last_resorts_.emplace_back(site_, std::move(action)); }
+
+ private:
+  friend class Explanation;
+
+  struct Variable {
+    int parent = 0;
+    int fact = -1;
+    std::string_view name;
+    std::vector<int> watchers;
+    /// For a dtype.
+    DTypeSet allowed = any_dtype;
+  };
+  struct ShapeVariable {
+    int parent = 0;
+    int rank = 0;
+    std::vector<int> axes;
+  };
+  struct Relation {
+    int site = 0;
+    std::function<bool()> run;
+    bool queued = false;
+  };
+
+  template <class Variables>
+  static int root(Variables& variables, int id) {
+    while (variables[id].parent != id) id = variables[id].parent = variables[variables[id].parent].parent;
+    return id;
+  }
+
+  int new_variable(std::string_view name, std::optional<Fact> fact);
+  void merge(int a, int b);
+  void wake(Variable& variable);
+  void guarded(const std::function<void()>& work);
+
+  std::vector<Variable> variables_;
+  std::vector<ShapeVariable> shapes_;
+  std::vector<Fact> facts_;
+  std::deque<Relation> relations_;
+  std::deque<int> queue_;
+  std::deque<std::pair<int, std::function<void()>>> deferred_;
+  std::deque<std::pair<int, std::function<void()>>> last_resorts_;
+  std::deque<Site> sites_;
+  int site_ = -1;
+};
+
+}  // namespace symgraph

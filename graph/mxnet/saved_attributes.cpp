@@ -1,0 +1,54 @@
+#include <algorithm>
+
+#include "symgraph/engine/system/fail.hpp"
+#include "symgraph/graph/core/attributes.hpp"
+#include "symgraph/graph/mxnet/json.hpp"
+
+namespace symgraph {
+namespace {
+
+using Code = std::pair<std::string_view, DType>;
+
+constexpr std::array dtype_codes{Code{"0", DType::float32}, Code{"1", DType::float64}, Code{"2", DType::float16},
+                                 Code{"3", DType::uint8},   Code{"4", DType::int32},   Code{"5", DType::int8},
+                                 Code{"6", DType::int64},   Code{"7", DType::boolean}, Code{"12", DType::bfloat16}};
+
+std::optional<DType> parse_dtype_code(std::string_view text) {
+  if (text == "-1") return std::nullopt;
+  const auto* found = std::ranges::find(dtype_codes, text, &Code::first);
+  return found != dtype_codes.end() ? found->second : parse_dtype(text);
+}
+
+}  // namespace
+
+Attributes saved_attributes(const Node& node, ShapeDialect dialect) {
+  Attributes all = node.op ? spell_attributes(*node.op, dialect) : Attributes();
+  if (std::optional<Shape> shape = node.hints.shape) all.emplace("__shape__", print_field({.member = &shape}, dialect));
+  if (node.hints.dtype)
+    all.emplace("__dtype__", std::ranges::find(dtype_codes, *node.hints.dtype, &Code::second)->first);
+  all.insert(node.annotations.begin(), node.annotations.end());
+  return all;
+}
+
+void annotate(Node& node, std::string key, std::string value, ShapeDialect dialect) {
+  if (node.is_variable() && key == "__shape__") {
+    parse_field({.member = &node.hints.shape}, value, dialect);
+  } else if (node.is_variable() && key == "__dtype__") {
+    node.hints.dtype = parse_dtype_code(value);
+  } else {
+    node.annotations.insert_or_assign(std::move(key), std::move(value));
+  }
+}
+
+ShapeDialect dialect_for(const Node& node) {
+  const auto needs_numpy = [](const Field& field) {
+    const auto* shape = std::get_if<std::optional<Shape>*>(&field.member);
+    return shape != nullptr && needs_numpy_dialect(**shape);
+  };
+  const bool numpy = node.op
+                         ? node.op->name().starts_with("_np") || std::ranges::any_of(fields_of(*node.op), needs_numpy)
+                         : needs_numpy_dialect(node.hints.shape);
+  return numpy ? ShapeDialect::numpy : ShapeDialect::classic;
+}
+
+}  // namespace symgraph

@@ -1,0 +1,1 @@
+symgraph_layer(registry)

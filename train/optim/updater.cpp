@@ -1,0 +1,143 @@
+#include "symgraph/train/optim/updater.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "symgraph/engine/system/fail.hpp"
+#include "symgraph/executor/runtime/model.hpp"
+#include "symgraph/train/rewrite/loss_scaling.hpp"
+
+namespace symgraph {
+namespace {
+
+using Task = UpdateForm::Task;
+
+constexpr size_t most_selections = 32;
+// The scale must neither reach 0 or infinity, from where it could not return, nor leave float32's range.
+constexpr double least_loss_scale = 0x1p-24;
+constexpr double greatest_loss_scale = 0x1p60;
+
+}  // namespace
+
+void Updater::step(Executor& net, const TensorMap* inputs, UpdateRule rule, const Tuning& tuning) {
+  Selection& selection = selection_for(net, tuning);
+  const Settings settings = rule.settings();
+  settings[Setting::scale] = tuning.gradient_scale;
+  settings[Setting::share] = 1 / static_cast<double>(history_.accumulated + 1);
+  settings[Setting::clip_norm] = tuning.clip_norm;
+  if (tuning.loss_scaling) {
+    // The host decides whether to update, so the phases run apart.
+    if (inputs != nullptr) {
+      net.forward(*std::exchange(inputs, nullptr), Mode::training);
+      backward(net, tuning);
+    }
+    require(std::exchange(scaled_, false), "with loss scaling, call the optimiser's backward(net) before its step");
+    settings[Setting::scale] /= history_.loss_scale;
+  }
+  if (inputs == nullptr) selection.require_gradients(net);
+
+  if (history_.accumulated + 1 < tuning.accumulation) {
+    run(selection, {Task::accumulate}, rule, net, inputs);
+    ++history_.accumulated;
+    return;
+  }
+  UpdateForm form{Task::update,
+                  history_.accumulated > 0,
+                  tuning.clip_norm > 0,
+                  settings[Setting::decay] != 0,
+                  settings[Setting::momentum] != 0,
+                  rule.new_weight};
+  if (tuning.loss_scaling) {
+    run(selection, {Task::measure, form.accumulated}, rule, net, nullptr);
+    if (!adapt_loss_scale(*tuning.loss_scaling)) {
+      if (std::exchange(history_.accumulated, 0) > 0) selection.clear_accumulators();
+      return;
+    }
+    // The norm is known already.
+    if (std::exchange(form.clips, false))
+      settings[Setting::share] *= std::min(1.0, tuning.clip_norm / (gradient_norm() + clip_epsilon));
+  }
+  run(selection, form, rule, net, inputs);
+  for (const TrainedParameter& trained : selection.parameters()) ++trained.history->steps;
+  ++history_.steps;
+  history_.accumulated = 0;
+}
+
+void Updater::run(Selection& selection, const UpdateForm& form, const UpdateRule& rule, Executor& net,
+                  const TensorMap* inputs) {
+  Executor& update = selection.graph(form, norm_, net.options());
+  for (size_t row = 0; const TrainedParameter& trained : selection.parameters()) {
+    const Settings settings = selection.table()[row++];
+    std::ranges::copy(rule.values, settings.values.begin());
+    settings[Setting::rate] *= trained.rate;
+    settings[Setting::decay] *= trained.decay;
+    if (rule.adapt != nullptr) rule.adapt(settings, trained.history->steps + 1);
+  }
+  selection.table().publish();
+  if (inputs != nullptr) {
+    whole_step(net, *inputs, update);
+  } else {
+    update.forward({}, Mode::training);
+  }
+}
+
+void Updater::backward(Executor& net, const Tuning& tuning, const std::vector<double>& weights) {
+  require(weights.empty() || weights.size() == net.outputs().size(), "the graph has {} outputs, but got {} weights",
+          net.outputs().size(), weights.size());
+  std::vector<Tensor> heads;
+  if (tuning.loss_scaling || !weights.empty()) {
+    if (!scalable_.is(net.graph())) require_head_gradients(net.graph());
+    scalable_ = net.graph();
+    if (tuning.loss_scaling && history_.loss_scale == 0) history_.loss_scale = tuning.loss_scaling->initial;
+    for (const Tensor& output : net.outputs()) {
+      const bool is_loss = output.defined() && is_floating(output.dtype());
+      const double factor =
+          (tuning.loss_scaling ? history_.loss_scale : 1) * (weights.empty() ? 1 : weights[heads.size()]);
+      heads.push_back(is_loss ? Tensor::full(output.shape(), factor, output.dtype()) : Tensor());
+    }
+  }
+  net.backward(heads);
+  scaled_ = tuning.loss_scaling.has_value();
+}
+
+bool Updater::adapt_loss_scale(const LossScaling& scaling) {
+  const bool finite = std::isfinite(gradient_norm());
+  if (!finite || ++history_.steps_at_this_scale >= scaling.growth_interval) {
+    history_.loss_scale = std::clamp(history_.loss_scale * (finite ? 2 : 0.5), least_loss_scale, greatest_loss_scale);
+    history_.steps_at_this_scale = 0;
+  }
+  return finite;
+}
+
+Selection& Updater::selection_for(const Executor& net, const Tuning& tuning) {
+  const auto found = std::ranges::find_if(selections_, [&](Selection& known) { return known.adapt_to(net, tuning); });
+  if (found != selections_.end() && found == selections_.begin()) return *found;
+
+  std::list<Selection> made;
+  const Selection& chosen = found != selections_.end() ? *found : made.emplace_back(net, tuning, history_);
+  require(history_.accumulated == 0 || selections_.empty() || chosen.trains_as(selections_.front()),
+          "the steps of one accumulated update must train the same parameters");
+  if (made.empty()) {
+    selections_.splice(selections_.begin(), selections_, found);
+  } else {
+    selections_.splice(selections_.begin(), made);
+  }
+  if (selections_.size() > most_selections) selections_.pop_back();
+  if (!norm_.defined()) norm_ = Tensor::full({}, 0, DType::float64, net.options().device);
+  return selections_.front();
+}
+
+void Updater::restore(History history) {
+  // The parameters that steps have met show at once whether the state is this model's.
+  for (const auto& [name, known] : history_.parameters) {
+    const auto restored = history.parameters.find(name);
+    if (restored != history.parameters.end() && known.parameter.defined())
+      restored->second.check_suits(name, known.parameter);
+  }
+  selections_.clear();
+  history_ = std::move(history);
+  scaled_ = false;
+}
+
+}  // namespace symgraph

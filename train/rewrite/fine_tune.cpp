@@ -1,0 +1,92 @@
+#include "symgraph/train/fine_tune.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "symgraph/autograd/grad.hpp"
+#include "symgraph/engine/system/fail.hpp"
+#include "symgraph/graph/core/attributes.hpp"
+#include "symgraph/graph/core/traversal.hpp"
+#include "symgraph/ops/elementwise.hpp"
+#include "symgraph/train/rewrite/loss_scaling.hpp"
+#include "symgraph/train/rewrite/patterns.hpp"
+
+namespace symgraph {
+namespace {
+
+Symbol with_frozen_states(const Symbol& layer) {
+  const Node& node = layer.node();
+  const std::vector<Field> fields = fields_of(*node.op);
+  if (std::ranges::find(fields, "use_global_stats", &Field::name) == fields.end())
+    fail("the states of {} cannot be frozen", describe(node));
+  Attributes attributes = spell_attributes(*node.op, ShapeDialect::numpy);
+  attributes["use_global_stats"] = "True";
+  auto copy = std::make_shared<Node>(node);
+  copy->op = configure(*node.op, attributes, ShapeDialect::numpy);
+  return Node::output(std::move(copy), 0);
+}
+
+}  // namespace
+
+Symbol freeze(const Symbol& graph, const Patterns& variables) {
+  std::vector<std::string> names;
+  std::set<const Node*> arguments;
+  std::set<const Node*> states;
+  for (const auto& [variable, role] : list_variables(topological_order({&graph, 1}))) {
+    names.push_back(variable.name());
+    if (role == Port::Role::label || !matches_any(variables, variable.name())) continue;
+    (role == Port::Role::state ? states : arguments).insert(&variable.node());
+  }
+  check_patterns(variables, names);
+
+  Rewriter rewrite([&](const Node& node, const Symbol& rebuilt) {
+    if (arguments.contains(&node))
+      return std::vector{stop_gradient(rebuilt.with_attribute("lr_mult", "0"), node.name + "_frozen")};
+    const auto is_frozen = [&](size_t input) { return states.contains(&node.inputs[input].node()); };
+    const bool has_frozen_state = !node.is_variable() && std::ranges::any_of(node.signature->states, is_frozen);
+    return all_outputs(has_frozen_state ? with_frozen_states(rebuilt) : rebuilt);
+  });
+  return group(rewrite(graph.outputs()));
+}
+
+UnmatchedWeights copy_weights(Executor& net, const TensorMap& weights, const Patterns& skip) {
+  check_patterns(skip, names_of(weights));
+  UnmatchedWeights unmatched;
+  TensorMap chosen;
+  for (const auto& [name, weight] : weights) {
+    const auto parameter = net.parameters().find(name);
+    if (parameter == net.parameters().end() || matches_any(skip, name)) {
+      unmatched.unused.push_back(name);
+      continue;
+    }
+    require(weight.defined(), "the weight \"{}\" is an undefined Tensor", name);
+    require(weight.shape() == parameter->second.shape(),
+            "\"{}\" has the shape {} in the weights, but {} in the graph; skip it to start it afresh", name,
+            weight.shape(), parameter->second.shape());
+    chosen.emplace(name, weight);
+  }
+  require(!chosen.empty(), "no weight is used: the weights have {}, and the graph has {}",
+          quoted_list(names_of(weights), 3), quoted_list(names_of(net.parameters()), 3));
+  for (const auto& [name, parameter] : net.parameters()) {
+    if (chosen.contains(name)) {
+      parameter.copy_from(chosen.at(name));
+    } else {
+      unmatched.missing.push_back(name);
+    }
+  }
+  return unmatched;
+}
+
+Symbol with_head_gradients(const Symbol& graph) {
+  std::vector<Symbol> outputs = graph.outputs();
+  for (Symbol& output : outputs) {
+    if (!ignores_head_gradient(output)) continue;
+    // Each such layer's output is shaped like its data. The added term is 0, and has the layer's own slope.
+    const Symbol data = output.inputs()[0];
+    const Symbol term = (data - stop_gradient(data)) * stop_gradient(grad(output, {data}));
+    output = add(stop_gradient(output), term, output.name() + "_scaled").with_attribute(scaled_layer_key, "1");
+  }
+  return group(outputs);
+}
+
+}  // namespace symgraph
