@@ -7,8 +7,14 @@
 
 namespace symgraph {
 
-/// The gradient pass, on a typed graph: for each of `inputs`, the gradient of `outputs` weighted by `head_gradients`.
-/// An input that no gradient reaches gets zeros.
+/// Reverse-mode differentiation of a typed graph: for each of `inputs`, the gradient of `outputs` weighted by
+/// `head_gradients`.
+///
+///     y = x * x    ->    dx = dy * x + dy * x
+///
+/// Each node's `gradient` is called once, after those of its readers; a node without one is expanded first. The result
+/// is a graph like any other, so the later passes optimise forward and backward together. An input that no gradient
+/// reaches gets zeros.
 std::vector<Symbol> differentiate(std::span<const Symbol> outputs, std::span<const Symbol> head_gradients,
                                   std::span<const Symbol> inputs, bool training);
 

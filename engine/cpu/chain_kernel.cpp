@@ -1,3 +1,6 @@
+// Runs a chain: each thread takes its slices one after another through every kernel, in its own scratch memory. A sum
+// over the batch, such as a weight's gradient, is kept for each thread, and these are added in order at the end.
+
 #include <memory>
 
 #include "symgraph/engine/cpu/cpu_backend.hpp"

@@ -5,7 +5,7 @@
 namespace symgraph::host {
 
 /// Where the rows of a kernel's result go, and its `Epilogue` with the addresses filled in. Absent parts are null.
-struct Outlet {
+struct EpilogueArgs {
   float* target = nullptr;
   int64_t stride = 0;
   /// Added before all else.
@@ -24,7 +24,7 @@ struct Outlet {
   bool has_high = false;
 
   /// The same memory with nothing done on the way, for sums that are not complete yet.
-  Outlet bare() const { return {target, stride}; }
+  EpilogueArgs bare() const { return {target, stride}; }
 };
 
 }  // namespace symgraph::host

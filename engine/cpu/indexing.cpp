@@ -1,3 +1,7 @@
+// Gather and its adjoint: y[j] = x[index[j]], and dx[index[j]] += dy[j].
+//
+// Where one index picks a whole row, as in an embedding, the row is copied or added as a block.
+
 #include "symgraph/engine/scalar/indexing.hpp"
 
 #include "symgraph/engine/cpu/cpu_backend.hpp"

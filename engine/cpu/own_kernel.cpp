@@ -15,11 +15,11 @@ Step make_step(const OwnKernel& own, const std::vector<Operand>& writes, const P
   Step step{.kernel = prepare(own.pieces, own.threads)};
   step.kernel.name = own.name;
   step.kernel.flops = own.flops;
-  step.kernel.division = {own.pieces, own.fewest, {}, [prepare](int64_t pieces) { return prepare(pieces, 1); }};
+  step.kernel.partition = {own.pieces, own.fewest, {}, [prepare](int64_t pieces) { return prepare(pieces, 1); }};
   const auto add = [&](const std::vector<Operand>& operands, std::vector<View>& views) {
     for (const auto& [view, stride] : operands) {
       views.push_back(view);
-      step.kernel.division.strides.push_back(stride * static_cast<int64_t>(sizeof(float)));
+      step.kernel.partition.strides.push_back(stride * static_cast<int64_t>(sizeof(float)));
     }
   };
   add(own.reads, step.kernel_reads);
@@ -28,36 +28,36 @@ Step make_step(const OwnKernel& own, const std::vector<Operand>& writes, const P
 }
 
 Step make_row_step(OwnKernel own, int64_t rows, bool has_bias, const Epilogue& epilogue, const PrepareRows& prepare) {
-  Outlet settings{.stride = epilogue.target.row_stride,
-                  .slope = static_cast<float>(epilogue.slope.value_or(1)),
-                  .low = static_cast<float>(epilogue.low),
-                  .high = static_cast<float>(epilogue.high),
-                  .leaks = epilogue.slope || epilogue.slopes,
-                  .has_low = epilogue.low > -INFINITY,
-                  .has_high = epilogue.high < INFINITY};
-  std::vector<std::pair<const float * Outlet::*, size_t>> addresses;
-  if (has_bias) addresses.emplace_back(&Outlet::bias, own.reads.size() - 1);
-  const auto read = [&](const float* Outlet::* member, const std::optional<View>& view, int64_t stride = 0) {
+  EpilogueArgs settings{.stride = epilogue.target.row_stride,
+                        .slope = static_cast<float>(epilogue.slope.value_or(1)),
+                        .low = static_cast<float>(epilogue.low),
+                        .high = static_cast<float>(epilogue.high),
+                        .leaks = epilogue.slope || epilogue.slopes,
+                        .has_low = epilogue.low > -INFINITY,
+                        .has_high = epilogue.high < INFINITY};
+  std::vector<std::pair<const float * EpilogueArgs::*, size_t>> addresses;
+  if (has_bias) addresses.emplace_back(&EpilogueArgs::bias, own.reads.size() - 1);
+  const auto read = [&](const float* EpilogueArgs::* member, const std::optional<View>& view, int64_t stride = 0) {
     if (!view) return;
     addresses.emplace_back(member, own.reads.size());
     own.reads.push_back({*view, stride});
   };
-  read(&Outlet::scale, epilogue.scale);
-  read(&Outlet::shift, epilogue.shift);
-  read(&Outlet::slopes, epilogue.slopes);
+  read(&EpilogueArgs::scale, epilogue.scale);
+  read(&EpilogueArgs::shift, epilogue.shift);
+  read(&EpilogueArgs::slopes, epilogue.slopes);
   if (epilogue.residual) {
     settings.residual_stride = epilogue.residual->row_stride;
-    read(&Outlet::residual, epilogue.residual->view, rows / own.pieces * settings.residual_stride);
+    read(&EpilogueArgs::residual, epilogue.residual->view, rows / own.pieces * settings.residual_stride);
   }
   const size_t target = own.reads.size();
   return make_step(own, {{epilogue.target.view, rows / own.pieces * settings.stride}},
                    [=](int64_t pieces, int threads) {
                      RowKernel kernel = prepare(pieces, threads);
                      const auto run = [=, run_rows = std::move(kernel.run)](const Call& call) {
-                       Outlet outlet = settings;
-                       outlet.target = floats(call, target);
-                       for (const auto& [member, operand] : addresses) outlet.*member = floats(call, operand);
-                       run_rows(call, outlet);
+                       EpilogueArgs args = settings;
+                       args.target = floats(call, target);
+                       for (const auto& [member, operand] : addresses) args.*member = floats(call, operand);
+                       run_rows(call, args);
                      };
                      return Kernel{.run = run, .scratch_bytes = kernel.scratch_bytes};
                    });

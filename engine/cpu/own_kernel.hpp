@@ -1,7 +1,7 @@
 #pragma once
 
-// How our own float32 kernels become steps. Each is written for any number of pieces and threads, which gives both the
-// kernel that runs alone and the part that runs in a chain.
+// How our own float32 kernels become steps. A kernel is written as a function of a count of pieces (samples or rows)
+// and of threads. With the whole batch and all threads it runs alone; with a few pieces and one thread, in a chain.
 
 #include <functional>
 #include <optional>
@@ -15,7 +15,7 @@ namespace symgraph::host {
 
 struct Operand {
   View view;
-  /// The floats from one piece to the next; see `Division`.
+  /// The floats from one piece to the next; see `Partition`.
   int64_t stride = 0;
 };
 
@@ -39,9 +39,9 @@ inline Operand by_sample(const View& view) { return {view, view.elements() / vie
 void launch(Program& program, const OwnKernel& kernel, const std::vector<Operand>& writes,
             const std::function<Kernel(int64_t pieces, int threads)>& prepare);
 
-/// A kernel that hands the rows of its result to an outlet, and so can take on an epilogue.
+/// A kernel that stores the rows of its result through `EpilogueArgs`, so that later work can be fused into it.
 struct RowKernel {
-  std::function<void(const Call&, const Outlet&)> run;
+  std::function<void(const Call&, const EpilogueArgs&)> run;
   size_t scratch_bytes = 0;
 };
 

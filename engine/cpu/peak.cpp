@@ -18,7 +18,7 @@ double measure_peak_flops(int threads) {
     std::atomic<double> operations = 0;
     const auto start = std::chrono::steady_clock::now();
     host::parallel_ranges(workers, workers, [&](int /*worker*/, int64_t /*begin*/, int64_t /*end*/) {
-      operations += host::panel_kernel().spin(rounds);
+      operations += host::microkernel().spin(rounds);
     });
     best = std::max(best, operations / std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   }

@@ -1,3 +1,8 @@
+// Softmax along the rows of a float32 matrix: y = exp(x - max(x)) / sum(exp(x - max(x))).
+//
+// A block of rows goes through all three passes while it is in the L1 cache, where formulas would take a launch for
+// each.
+
 #include <algorithm>
 #include <cmath>
 #include <limits>

@@ -1,3 +1,8 @@
+// Sorting and top-k along rows, as positions: (5, 9, 7), descending, count 2 -> (1, 2).
+//
+// For a small count only the best entries so far are kept, and a vector comparison with the worst of them rules out a
+// block of elements at once. That makes top-k about as fast as reading the row.
+
 #include <hwy/contrib/sort/vqsort.h>
 
 #include <ranges>

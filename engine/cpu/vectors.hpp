@@ -1,10 +1,11 @@
-// The vector code of an `Outlet`. It is included once for each instruction set, after Highway.
+// What the vector kernels share: the vector type, and `emit`, which applies an epilogue to a tile and stores it.
+// It is included once for each instruction set, after Highway.
 
-#if defined(SYMGRAPH_OUTLET_VECTORS) == defined(HWY_TARGET_TOGGLE)
-#ifdef SYMGRAPH_OUTLET_VECTORS
-#undef SYMGRAPH_OUTLET_VECTORS
+#if defined(SYMGRAPH_CPU_VECTORS) == defined(HWY_TARGET_TOGGLE)
+#ifdef SYMGRAPH_CPU_VECTORS
+#undef SYMGRAPH_CPU_VECTORS
 #else
-#define SYMGRAPH_OUTLET_VECTORS
+#define SYMGRAPH_CPU_VECTORS
 #endif
 
 #include <hwy/highway.h>
@@ -71,7 +72,7 @@ HWY_INLINE Vector at_most(Vector high, Vector x) {
 
 /// Finishes and stores a block whose rows are `row_step` apart.
 template <int rows, int vectors, class Memory = WholeVectors>
-HWY_INLINE void emit(const Outlet& out, Vector (&x)[rows][vectors], int64_t row, int64_t row_step, int64_t column,
+HWY_INLINE void emit(const EpilogueArgs& out, Vector (&x)[rows][vectors], int64_t row, int64_t row_step, int64_t column,
                      Memory memory = {}) {
   const Tag d;
   if (out.bias != nullptr) {

@@ -67,7 +67,7 @@ class Backend {
   virtual Kernel compile(const Formula& formula) const = 0;
   virtual Kernel for_each(FunctorCall call, size_t operands) const = 0;
 
-  /// How many threads share the slices of a chain. A back end whose kernels have no `Division` says 0.
+  /// How many threads share the slices of a chain. A back end whose kernels have no `Partition` says 0.
   virtual int chain_workers() const { return 0; }
   virtual Kernel compile_chain(const Chain& /*chain*/) const { return {}; }
 

@@ -35,14 +35,15 @@ struct Call {
 
 struct Kernel;
 
-/// How a kernel's work falls into equal pieces, such as samples or rows, that one thread can do a few at a time.
-struct Division {
-  /// 0 if it does not.
+/// How a kernel's work splits into equal, independent pieces, such as the samples of a batch or the rows of a matrix.
+/// A convolution of 64 images has 64 pieces: its data and output have the stride of an image, and its weight none.
+struct Partition {
+  /// 0 if the work does not split.
   int64_t pieces = 0;
   /// A call on fewer than this is wasteful.
   int64_t fewest = 1;
-  /// For each operand, the bytes from one piece to the next. Every piece sees all of an operand for which this is 0;
-  /// if it is written, it is a whole float32 buffer, and the sum of what the pieces give.
+  /// For each operand, the bytes from one piece to the next. A read with 0, such as a weight, is shared by all pieces.
+  /// A write with 0, such as a weight's gradient, is a whole float32 buffer that gets the sum of the pieces' results.
   std::vector<int64_t> strides;
   /// The kernel for that many pieces, on the calling thread.
   std::function<Kernel(int64_t pieces)> part;
@@ -62,7 +63,7 @@ struct Kernel {
   bool waits = false;
   /// Whether it can refuse its data after `run` has returned, which only `Stream::synchronize` then tells.
   bool may_refuse = false;
-  Division division;
+  Partition partition;
 };
 
 }  // namespace symgraph

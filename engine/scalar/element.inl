@@ -1,4 +1,5 @@
-// How elements are stored and converted. Compiled for the host and, as text, for GPUs.
+// How elements are stored and converted. Compiled for the host and, as text, for GPUs, where NVRTC is given no headers.
+// That is why the half types are converted here and not by a library: both devices must round alike.
 
 struct Half {
   uint16_t bits;

@@ -82,7 +82,7 @@ Plan assemble(Lowered lowered, const MemoryPlan& memory) {
     const auto phase = static_cast<size_t>(step.phase);
     Launch& launch =
         sequences.at(phase)->launches.emplace_back(Launch{.kernel = std::move(step.kernel), .origin = step.origin});
-    launch.kernel.division = {};  // It holds a copy of the formula, and chains are made by now.
+    launch.kernel.partition = {};  // It holds a copy of the formula, and chains are made by now.
     if (launch.kernel.scratch_bytes > 0) launch.scratch = {Address::arena, static_cast<int64_t>(memory.scratch[index])};
     const auto add_operand = [&](const View& view, bool writes) {
       Address& address = launch.operands.emplace_back();

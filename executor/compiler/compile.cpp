@@ -108,14 +108,14 @@ class Compiler {
     };
     optimize(passes.fuse, "fuse", [](Lowered& steps) { fuse(steps.program); });
     optimize(passes.rematerialize && training_, "rematerialize", rematerialize);
-    optimize(model_->options.recompute && training_, "recompute", recompute);
-    optimize(passes.fuse, "absorb", absorb_epilogues);
+    optimize(model_->options.recompute && training_, "recompute", checkpoint_segments);
+    optimize(passes.fuse, "absorb", fuse_epilogues);
     optimize(passes.fuse && model_->backend->longest_fused_row() > 0, "fuse rows", fuse_rows);
-    deliver(lowered);
+    alias_outputs(lowered);
     Precomputed precomputed = share_precomputed(lowered, *model_);
     // Two names for one tensor must be updated one after the other.
     if (passes.fuse && model_->backend->batches_formulas() && !model_->has_overlapping_parameters()) {
-      batch_updates(lowered);
+      fuse_updates(lowered);
       trace("batch", lowered.program);
     }
     prepare_kernels(lowered.program);

@@ -18,7 +18,7 @@ class Lowering {
            Program::Options options)
       : node_keys_(std::move(node_keys)), leaf_of_(&leaf_of), lowered_{Program(backend, options)} {}
 
-  void deliver(const Result& result) {
+  void add_output(const Result& result) {
     Program& program = lowered_.program;
     if (result.phase != program.phase) first_buffer_of_phase_ = static_cast<int>(program.buffers.size());
     program.phase = result.phase;
@@ -31,8 +31,8 @@ class Lowering {
       program.store(value, copy);
       value = copy;
     }
-    delivered_.insert(value.buffer);
-    lowered_.deliveries.push_back({value, destination, result.phase});
+    output_buffers_.insert(value.buffer);
+    lowered_.outputs.push_back({value, destination, result.phase});
   }
 
   Lowered finish() { return std::move(lowered_); }
@@ -44,7 +44,7 @@ class Lowering {
   };
 
   bool can_hand_over(const View& value) const {
-    if (value.buffer < first_buffer_of_phase_ || delivered_.contains(value.buffer)) return false;
+    if (value.buffer < first_buffer_of_phase_ || output_buffers_.contains(value.buffer)) return false;
     const Buffer& buffer = lowered_.program.buffers[value.buffer];
     return buffer.slot < 0 && !buffer.constant && value.offset == 0 && value.is_row_major() &&
            buffer.bytes == TensorType{value.shape, value.dtype}.bytes();
@@ -118,7 +118,7 @@ class Lowering {
   std::map<std::pair<Slot::Kind, int>, View> externals_;
   /// By number and name, since a whole step has the nodes of two graphs.
   std::map<std::pair<int64_t, std::string>, int> origins_;
-  std::unordered_set<int> delivered_;
+  std::unordered_set<int> output_buffers_;
   int first_buffer_of_phase_ = 0;
 };
 
@@ -127,7 +127,7 @@ class Lowering {
 Lowered lower(std::span<const Result> results, const Symbol& node_keys, const std::function<Leaf(const Node&)>& leaf_of,
               const Backend& backend, Program::Options options) {
   Lowering lowering(node_keys, leaf_of, backend, options);
-  for (const Result& result : results) lowering.deliver(result);
+  for (const Result& result : results) lowering.add_output(result);
   Lowered lowered = lowering.finish();
   sort_by_phase(lowered.program.steps);
   return lowered;

@@ -26,8 +26,8 @@ struct Leaf {
 };
 
 struct Lowered {
-  /// A result, in a dense buffer that holds nothing else, and the external buffer that it is meant for.
-  struct Delivery {
+  /// An output, a gradient or a new state: the dense buffer that it is computed in, and the tensor that must get it.
+  struct Output {
     View value;
     View destination;
     Phase phase = Phase::forward;
@@ -35,12 +35,18 @@ struct Lowered {
 
   Program program;
   std::vector<Slot> slots;
-  std::vector<Delivery> deliveries;
+  std::vector<Output> outputs;
 };
 
-/// Has each node's operator append its steps, and expands those whose kernel is declined. Layouts are settled here:
-/// each kernel chooses that of its result, and copies an operand only if it cannot use it as it lies.
-/// Forward results must come first. `node_keys` may be undefined; see `Model::node_keys`.
+/// Lowering: turns the graph into a list of steps over views, by calling each operator's `prepare`.
+///
+///     t = transpose(x)                 (no step: t is a view of x with swapped strides)
+///     y = relu(matmul(t, w))     ->    b2 <- matmul b0 b1
+///                                      b3 <- max(b2, 0)
+///
+/// An operator whose kernel the back end declines is expanded instead. Each kernel chooses the layout of its result,
+/// and copies an operand only if it cannot read it as it lies, so no pass for layouts follows. Forward results must
+/// come first. `node_keys` may be undefined; see `Model::node_keys`.
 Lowered lower(std::span<const Result> results, const Symbol& node_keys, const std::function<Leaf(const Node&)>& leaf_of,
               const Backend& backend, Program::Options options);
 

@@ -15,8 +15,12 @@ struct MemoryPlan {
   size_t bytes = 0;
 };
 
-/// With `reuse`, memory is free again after its last reader, and a formula writes over an operand that dies with it.
-/// Every step must have its kernel.
+/// Buffer assignment: gives each buffer an offset in one arena.
+///
+///     a = f(x); b = g(a); c = h(b)    ->    a at 0, b at 4096, c at 0 again
+///
+/// With `reuse`, memory is free after its last reader, and a formula writes over an operand that dies with it. The
+/// arena is then about as large as the values that are alive at once. Every step must have its kernel.
 MemoryPlan plan_memory(const Program& program, bool reuse);
 
 }  // namespace symgraph

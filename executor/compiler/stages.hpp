@@ -8,8 +8,13 @@
 
 namespace symgraph {
 
-/// A graph runs as one stage, unless attributes are fed from its own values. Then a stage computes those values and
-/// the next is planned with them, until the last has every type and does the rest, the backward pass included.
+/// A graph is planned as one stage, unless a shape in it depends on its data. Then it is cut where that shape arises:
+///
+///     i = argwhere(x); y = f(i)    ->    stage 1: n = count_nonzero(x)
+///                                        stage 2, planned once n is known to be 7: i = argwhere(x, rows = 7); y = f(i)
+///
+/// Values that both stages use are *carried* in tensors. The backward pass is all in the last stage, which therefore
+/// computes again any value of an earlier stage that a gradient needs and that is not carried.
 struct Stage {
   std::string key;
   Plan plan;

@@ -76,7 +76,7 @@ class Executor::State {
       slots.watch_for_backward(stage->plan);
       awaiting_backward_ = std::move(stage);
     }
-    slots.deliver_outputs();
+    slots.copy_staged_outputs();
   }
 
   std::unique_ptr<State> share() const {

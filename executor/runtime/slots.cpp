@@ -145,7 +145,7 @@ void Slots::prepare_results(const Plan& plan) {
   }
 }
 
-void Slots::deliver_outputs() {
+void Slots::copy_staged_outputs() {
   for (size_t i = 0; i < outputs_.size(); ++i) {
     if (staged_outputs_[i].defined()) outputs_[i].copy_from(staged_outputs_[i]);
   }

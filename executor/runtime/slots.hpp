@@ -32,7 +32,7 @@ class Slots {
   void prepare_results(const Plan& plan);
 
   /// Fills the lent outputs that the plan could not write in place.
-  void deliver_outputs();
+  void copy_staged_outputs();
 
   /// Between the two, nothing may write a variable or an output that the backward pass reads.
   void watch_for_backward(const Plan& plan);

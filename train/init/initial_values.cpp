@@ -21,12 +21,12 @@ std::mt19937 generator_for(const std::string& name, uint64_t seed) {
   return std::mt19937(sequence);
 }
 
-Values draw(const Blank& blank, Distribution distribution, double scale, uint64_t seed) {
+Values draw(const ParameterSpec& spec, Distribution distribution, double scale, uint64_t seed) {
   require(std::isfinite(scale) && scale >= 0, "random values cannot have the scale {}", scale);
   // The standard fixes its generators but not its distributions, and a seed must mean the same everywhere.
-  std::mt19937 generator = generator_for(blank.name, seed);
+  std::mt19937 generator = generator_for(spec.name, seed);
   const auto between_0_and_1 = [&] { return (static_cast<double>(generator()) + 0.5) * 0x1p-32; };
-  Values values(blank.shape.elements());
+  Values values(spec.shape.elements());
   for (double& value : values) {
     double unit = 2 * between_0_and_1() - 1;
     if (distribution == Distribution::gaussian) {
@@ -48,32 +48,32 @@ double fan_of(const Shape& shape, Xavier::Fan fan) {
   return fan == Xavier::Fan::in ? in : out;
 }
 
-Values values_of(const Blank& blank, const Xavier& xavier) {
+Values values_of(const ParameterSpec& spec, const Xavier& xavier) {
   require(std::isfinite(xavier.magnitude) && xavier.magnitude > 0, "Xavier's magnitude must be positive, not {}",
           xavier.magnitude);
-  return draw(blank, xavier.distribution, std::sqrt(xavier.magnitude / fan_of(blank.shape, xavier.fan)), xavier.seed);
+  return draw(spec, xavier.distribution, std::sqrt(xavier.magnitude / fan_of(spec.shape, xavier.fan)), xavier.seed);
 }
 
-Values values_of(const Blank& blank, const He& he) {
-  return values_of(blank, Xavier{Distribution::gaussian, he.fan, 2 / (1 + he.slope * he.slope), he.seed});
+Values values_of(const ParameterSpec& spec, const He& he) {
+  return values_of(spec, Xavier{Distribution::gaussian, he.fan, 2 / (1 + he.slope * he.slope), he.seed});
 }
 
-Values values_of(const Blank& blank, const Uniform& uniform) {
-  return draw(blank, Distribution::uniform, uniform.scale, uniform.seed);
+Values values_of(const ParameterSpec& spec, const Uniform& uniform) {
+  return draw(spec, Distribution::uniform, uniform.scale, uniform.seed);
 }
 
-Values values_of(const Blank& blank, const Normal& normal) {
-  return draw(blank, Distribution::gaussian, normal.sigma, normal.seed);
+Values values_of(const ParameterSpec& spec, const Normal& normal) {
+  return draw(spec, Distribution::gaussian, normal.sigma, normal.seed);
 }
 
 /// Gram and Schmidt's process on gaussian vectors, which favours no direction.
-Values values_of(const Blank& blank, const Orthogonal& orthogonal) {
-  require(blank.shape.rank() >= 2, "an orthogonal weight needs two axes, not the shape {}", blank.shape);
+Values values_of(const ParameterSpec& spec, const Orthogonal& orthogonal) {
+  require(spec.shape.rank() >= 2, "an orthogonal weight needs two axes, not the shape {}", spec.shape);
   require(std::isfinite(orthogonal.scale), "an orthogonal weight cannot have the scale {}", orthogonal.scale);
-  const int64_t rows = blank.shape[0];
-  const int64_t columns = blank.shape.elements() / rows;
+  const int64_t rows = spec.shape[0];
+  const int64_t columns = spec.shape.elements() / rows;
   const int64_t length = std::max(rows, columns);
-  Values basis = draw(blank, Distribution::gaussian, 1, orthogonal.seed);
+  Values basis = draw(spec, Distribution::gaussian, 1, orthogonal.seed);
   Values values(basis.size());
   for (int64_t i = 0; i < std::min(rows, columns); ++i) {
     double* const vector = &basis[i * length];
@@ -90,28 +90,28 @@ Values values_of(const Blank& blank, const Orthogonal& orthogonal) {
   return values;
 }
 
-Values values_of(const Blank& blank, const Constant& constant) {
-  Values values(blank.shape.elements(), constant.value);
+Values values_of(const ParameterSpec& spec, const Constant& constant) {
+  Values values(spec.shape.elements(), constant.value);
   return values;
 }
 
-Values values_of(const Blank& blank, Bilinear /*unused*/) {
-  require(blank.shape.rank() == 4, "a bilinear weight needs four axes, not the shape {}", blank.shape);
-  const int64_t height = blank.shape[2];
-  const int64_t width = blank.shape[3];
+Values values_of(const ParameterSpec& spec, Bilinear /*unused*/) {
+  require(spec.shape.rank() == 4, "a bilinear weight needs four axes, not the shape {}", spec.shape);
+  const int64_t height = spec.shape[2];
+  const int64_t width = spec.shape[3];
   const double scale = std::ceil(static_cast<double>(width) / 2);
   const double centre = scale - (1 + std::fmod(scale, 2)) / 2;
   const auto tent = [&](int64_t i) { return 1 - std::abs(static_cast<double>(i) - centre) / scale; };
-  Values values(blank.shape.elements());
+  Values values(spec.shape.elements());
   for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = tent(i / width % height) * tent(i % width);
   return values;
 }
 
-Values values_of(const Blank& blank, const LstmBias& bias) {
-  require(blank.shape.rank() == 1 && blank.shape[0] % 4 == 0, "the bias of four gates cannot have the shape {}",
-          blank.shape);
-  Values values(blank.shape[0]);
-  std::fill_n(values.begin() + blank.shape[0] / 4, blank.shape[0] / 4, bias.forget_bias);
+Values values_of(const ParameterSpec& spec, const LstmBias& bias) {
+  require(spec.shape.rank() == 1 && spec.shape[0] % 4 == 0, "the bias of four gates cannot have the shape {}",
+          spec.shape);
+  Values values(spec.shape[0]);
+  std::fill_n(values.begin() + spec.shape[0] / 4, spec.shape[0] / 4, bias.forget_bias);
   return values;
 }
 
@@ -139,15 +139,15 @@ int64_t input_width(const Shape& shape, const RnnLayout& layout) {
 
 }  // namespace
 
-Values packed_values(const Blank& blank, const RnnLayout& layout, const Initializer& initializer) {
-  const int64_t first_width = input_width(blank.shape, layout);
+Values packed_values(const ParameterSpec& spec, const RnnLayout& layout, const Initializer& initializer) {
+  const int64_t first_width = input_width(spec.shape, layout);
   const int64_t gates = gates_of(layout.mode);
   const int64_t directions = layout.bidirectional ? 2 : 1;
   const int64_t output = layout.projection_size > 0 ? layout.projection_size : layout.state_size;
   Values values;
   const auto append = [&](int64_t count, const Shape& shape, const Initializer& source) {
     for (int64_t i = 0; i < count; ++i) {
-      const Values part = initial_values({fmt::format("{}@{}", blank.name, values.size()), shape}, source);
+      const Values part = initial_values({fmt::format("{}@{}", spec.name, values.size()), shape}, source);
       values.insert(values.end(), part.begin(), part.end());
     }
   };
@@ -161,10 +161,10 @@ Values packed_values(const Blank& blank, const RnnLayout& layout, const Initiali
   return values;
 }
 
-Values initial_values(const Blank& blank, const Initializer& initializer) {
-  if (blank.shape.elements() == 0) return {};
-  if (blank.rnn && !std::holds_alternative<Constant>(initializer)) return packed_values(blank, *blank.rnn, initializer);
-  return std::visit([&](const auto& chosen) { return values_of(blank, chosen); }, initializer);
+Values initial_values(const ParameterSpec& spec, const Initializer& initializer) {
+  if (spec.shape.elements() == 0) return {};
+  if (spec.rnn && !std::holds_alternative<Constant>(initializer)) return packed_values(spec, *spec.rnn, initializer);
+  return std::visit([&](const auto& chosen) { return values_of(spec, chosen); }, initializer);
 }
 
 }  // namespace symgraph

@@ -111,10 +111,10 @@ void initialize_chosen(const Executor& net, const TensorMap& chosen, const Initi
   const auto all_hints = hints_of(net.graph());
   for (const auto& entry : chosen) {
     const Hints& hints = all_hints.at(entry.first);
-    const Blank blank{entry.first, entry.second.shape(), hints.rnn};
-    set(blank.name, entry.second, [&] {
-      if (hints.saved && !hints.saved->empty()) return saved_initial_values(blank, *hints.saved, fallback_of(weights));
-      return initial_values(blank, default_for(blank.name, entry.second.dtype(), hints, weights));
+    const ParameterSpec spec{entry.first, entry.second.shape(), hints.rnn};
+    set(spec.name, entry.second, [&] {
+      if (hints.saved && !hints.saved->empty()) return saved_initial_values(spec, *hints.saved, fallback_of(weights));
+      return initial_values(spec, default_for(spec.name, entry.second.dtype(), hints, weights));
     });
   }
 }
@@ -135,8 +135,8 @@ void initialize(Executor& net, const Patterns& parameters, const Initializer& in
   const auto hints = hints_of(net.graph());
   for (const auto& [name, parameter] : net.parameters()) {
     if (!matches_any(parameters, name)) continue;
-    const Blank blank{name, parameter.shape(), hints.at(name).rnn};
-    set(name, parameter, [&] { return initial_values(blank, initializer); });
+    const ParameterSpec spec{name, parameter.shape(), hints.at(name).rnn};
+    set(name, parameter, [&] { return initial_values(spec, initializer); });
   }
 }
 

@@ -64,7 +64,7 @@ Initializer initializer_of(const Saved& saved, uint64_t seed) {
 }
 
 /// The numbers of nested lists, which stand for the last axes.
-std::vector<double> listed_values(const Blank& blank, const Json& lists) {
+std::vector<double> listed_values(const ParameterSpec& spec, const Json& lists) {
   std::vector<double> listed;
   for (std::vector<const Json*> pending{&lists}; !pending.empty();) {
     const Json& next = *pending.back();
@@ -75,14 +75,14 @@ std::vector<double> listed_values(const Blank& blank, const Json& lists) {
     }
     for (size_t i = next.size(); i-- > 0;) pending.push_back(&next[i]);
   }
-  std::vector<double> values(blank.shape.elements());
+  std::vector<double> values(spec.shape.elements());
   require(!listed.empty() && values.size() % listed.size() == 0, "its __init__ has {} values for the shape {}",
-          listed.size(), blank.shape);
+          listed.size(), spec.shape);
   for (size_t i = 0; i < values.size(); ++i) values[i] = listed[i % listed.size()];
   return values;
 }
 
-std::vector<double> fused_rnn_values(const Blank& blank, const Json& options, const Xavier& fallback) {
+std::vector<double> fused_rnn_values(const ParameterSpec& spec, const Json& options, const Xavier& fallback) {
   const auto count = [&](const char* key) {
     require(options.at(key).is_number_integer(), "its {} must be an integer", key);
     return options.at(key).get<int64_t>();
@@ -94,18 +94,18 @@ std::vector<double> fused_rnn_values(const Blank& blank, const Json& options, co
                          .forget_bias = options.value("forget_bias", 1.0)};
   const bool has_own = options.contains("init") && !options.at("init").is_null();
   return packed_values(
-      blank, layout, has_own ? initializer_of(parse(options.at("init").get<std::string>()), fallback.seed) : fallback);
+      spec, layout, has_own ? initializer_of(parse(options.at("init").get<std::string>()), fallback.seed) : fallback);
 }
 
 }  // namespace
 
-std::vector<double> saved_initial_values(const Blank& blank, const std::string& text, const Xavier& fallback) {
+std::vector<double> saved_initial_values(const ParameterSpec& spec, const std::string& text, const Xavier& fallback) {
   try {
     const Saved saved = parse(text);
-    if (saved.kind == "fusedrnn") return fused_rnn_values(blank, saved.options, fallback);
+    if (saved.kind == "fusedrnn") return fused_rnn_values(spec, saved.options, fallback);
     if (saved.kind == "constant" && saved.options.at("value").is_array())
-      return listed_values(blank, saved.options.at("value"));
-    return initial_values(blank, initializer_of(saved, fallback.seed));
+      return listed_values(spec, saved.options.at("value"));
+    return initial_values(spec, initializer_of(saved, fallback.seed));
   } catch (const Json::exception& error) {
     fail("its __init__ is malformed: {:.200}", error.what());
   }

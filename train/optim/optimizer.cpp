@@ -154,15 +154,15 @@ Updater& OptimizerState::updater() const {
   return *updater_;
 }
 
-int64_t OptimizerState::steps() const { return updater().history().steps; }
+int64_t OptimizerState::steps() const { return updater().state_dict().steps; }
 
-double OptimizerState::loss_scale() const { return updater().history().loss_scale; }
+double OptimizerState::loss_scale() const { return updater().state_dict().loss_scale; }
 
 double OptimizerState::gradient_norm() const { return updater().gradient_norm(); }
 
-TensorMap OptimizerState::tensors() const { return to_tensors(updater().history(), rule_); }
+TensorMap OptimizerState::tensors() const { return to_tensors(updater().state_dict(), rule_); }
 
-void OptimizerState::restore(const TensorMap& tensors) { updater().restore(history_from(tensors, rule_)); }
+void OptimizerState::restore(const TensorMap& tensors) { updater().restore(state_dict_from(tensors, rule_)); }
 
 OptimizerState& AnyOptimizer::state() const {
   return *std::visit([](auto* optimizer) { return &optimizer->state; }, optimizer_);

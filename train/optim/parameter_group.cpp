@@ -21,17 +21,17 @@ double factor_of(const Symbol& variable, std::string_view key) {
 }
 
 /// A pattern may be meant for another graph of the same parameter set.
-void check_patterns(const Executor& net, const Tuning& tuning, const History& history) {
+void check_patterns(const Executor& net, const Tuning& tuning, const StateDict& state_dict) {
   std::vector<std::string> names = names_of(net.parameters());
-  for (const auto& [name, known] : history.parameters) names.push_back(name);
+  for (const auto& [name, known] : state_dict.parameters) names.push_back(name);
   Patterns patterns = tuning.only;
   for (const ParameterTuning& entry : tuning.parameters) patterns.push_back(entry.pattern);
   symgraph::check_patterns(patterns, names);
 }
 
 /// In the order of their names, and without their histories.
-std::vector<TrainedParameter> choose(const Executor& net, const Tuning& tuning, const History& history) {
-  check_patterns(net, tuning, history);
+std::vector<TrainedParameter> choose(const Executor& net, const Tuning& tuning, const StateDict& state_dict) {
+  check_patterns(net, tuning, state_dict);
   std::vector<TrainedParameter> chosen;
   bool has_gradients = false;
   for (const auto& [variable, role] : list_variables(topological_order({&net.graph(), 1}))) {
@@ -56,39 +56,40 @@ std::vector<TrainedParameter> choose(const Executor& net, const Tuning& tuning, 
   return chosen;
 }
 
-/// Changes nothing unless the history suits the executor.
-void enter(std::span<TrainedParameter> chosen, const Executor& net, History& history) {
+/// Changes nothing unless the state suits the executor.
+void enter(std::span<TrainedParameter> chosen, const Executor& net, StateDict& state_dict) {
   const auto is_related = [&](const auto& entry) {
     return entry.second.parameter.defined() || net.parameters().contains(entry.first);
   };
-  if (!history.parameters.empty() && std::ranges::none_of(history.parameters, is_related)) {
+  if (!state_dict.parameters.empty() && std::ranges::none_of(state_dict.parameters, is_related)) {
     fail("the optimiser's state is another model's: this one has none of its parameters, such as \"{}\"",
-         history.parameters.begin()->first);
+         state_dict.parameters.begin()->first);
   }
   for (const TrainedParameter& trained : chosen) {
-    const auto known = history.parameters.find(trained.name);
-    if (known != history.parameters.end()) known->second.check_suits(trained.name, net.parameters().at(trained.name));
+    const auto known = state_dict.parameters.find(trained.name);
+    if (known != state_dict.parameters.end())
+      known->second.check_suits(trained.name, net.parameters().at(trained.name));
   }
   for (TrainedParameter& trained : chosen) {
-    trained.history = &history.parameters[trained.name];
-    trained.history->parameter = net.parameters().at(trained.name);
+    trained.state = &state_dict.parameters[trained.name];
+    trained.state->parameter = net.parameters().at(trained.name);
   }
 }
 
 }  // namespace
 
-Selection::Selection(const Executor& net, const Tuning& tuning, History& history)
-    : history_(&history),
+ParameterGroup::ParameterGroup(const Executor& net, const Tuning& tuning, StateDict& state_dict)
+    : state_dict_(&state_dict),
       network_(net.graph()),
       gradient_count_(net.gradients().size()),
       only_(tuning.only),
       factors_(tuning.parameters),
-      parameters_(choose(net, tuning, history)),
+      parameters_(choose(net, tuning, state_dict)),
       table_(parameters_.size()) {
-  enter(parameters_, net, history);
+  enter(parameters_, net, state_dict);
 }
 
-bool Selection::has_tensors_of(const Executor& net) const {
+bool ParameterGroup::has_tensors_of(const Executor& net) const {
   const auto has = [](const TensorMap& tensors, const std::string& name, const Tensor& ours) {
     const auto found = tensors.find(name);
     return found != tensors.end() && found->second.data() == ours.data() && found->second.type() == ours.type();
@@ -96,43 +97,43 @@ bool Selection::has_tensors_of(const Executor& net) const {
   return network_.is(net.graph()) && net.gradients().size() == gradient_count_ &&
          std::ranges::all_of(parameters_, [&](const TrainedParameter& trained) {
            return has(net.gradients(), trained.name, trained.gradient) &&
-                  has(net.parameters(), trained.name, trained.history->parameter);
+                  has(net.parameters(), trained.name, trained.state->parameter);
          });
 }
 
-bool Selection::adapt_to(const Executor& net, const Tuning& tuning) {
+bool ParameterGroup::adapt_to(const Executor& net, const Tuning& tuning) {
   if (only_ != tuning.only || !has_tensors_of(net)) return false;
   if (factors_ == tuning.parameters) return true;
-  std::vector<TrainedParameter> chosen = choose(net, tuning, *history_);
+  std::vector<TrainedParameter> chosen = choose(net, tuning, *state_dict_);
   const auto same_graph = [](const TrainedParameter& a, const TrainedParameter& b) {
     return a.name == b.name && (a.decay == 0) == (b.decay == 0);
   };
   if (!std::ranges::equal(chosen, parameters_, same_graph)) return false;
-  enter(chosen, net, *history_);
+  enter(chosen, net, *state_dict_);
   parameters_ = std::move(chosen);
   factors_ = tuning.parameters;
   return true;
 }
 
-bool Selection::trains_as(const Selection& other) const {
+bool ParameterGroup::trains_as(const ParameterGroup& other) const {
   return std::ranges::equal(parameters_, other.parameters_, {}, &TrainedParameter::name, &TrainedParameter::name);
 }
 
-Executor& Selection::graph(const UpdateForm& form, const Tensor& norm, const BindOptions& like) {
+Executor& ParameterGroup::graph(const UpdateForm& form, const Tensor& norm, const BindOptions& like) {
   const auto found = std::ranges::find(graphs_, form, &std::pair<UpdateForm, Executor>::first);
   if (found != graphs_.end()) return found->second;
   return graphs_.emplace_back(form, bind_update(form, parameters_, table_, norm, like)).second;
 }
 
-void Selection::require_gradients(const Executor& net) const {
+void ParameterGroup::require_gradients(const Executor& net) const {
   for (const TrainedParameter& trained : parameters_) {
     require(net.gradients().at(trained.name).version() > 0,
             "\"{}\" has no gradient yet: call backward before the optimiser's step", trained.name);
   }
 }
 
-void Selection::clear_accumulators() const {
-  for (const TrainedParameter& trained : parameters_) trained.history->states.at(accumulator).fill(0);
+void ParameterGroup::clear_accumulators() const {
+  for (const TrainedParameter& trained : parameters_) trained.state->states.at(accumulator).fill(0);
 }
 
 }  // namespace symgraph

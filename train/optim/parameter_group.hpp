@@ -10,14 +10,14 @@
 namespace symgraph {
 
 /// The parameters that an optimiser trains in one executor, and the update graphs that are bound to them.
-class Selection {
+class ParameterGroup {
  public:
-  /// Enters the parameters in the history, which must outlive this.
-  Selection(const Executor& net, const Tuning& tuning, History& history);
+  /// Enters the parameters in `state_dict`, which must outlive this.
+  ParameterGroup(const Executor& net, const Tuning& tuning, StateDict& state_dict);
 
   /// Whether its graphs serve this executor and tuning. If so, it takes on the tuning's factors.
   bool adapt_to(const Executor& net, const Tuning& tuning);
-  bool trains_as(const Selection& other) const;
+  bool trains_as(const ParameterGroup& other) const;
 
   std::span<const TrainedParameter> parameters() const { return parameters_; }
   SettingsTable& table() { return table_; }
@@ -30,7 +30,7 @@ class Selection {
  private:
   bool has_tensors_of(const Executor& net) const;
 
-  History* history_;
+  StateDict* state_dict_;
   Symbol network_;
   size_t gradient_count_;
   Patterns only_;

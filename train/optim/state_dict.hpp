@@ -9,7 +9,7 @@
 
 namespace symgraph {
 
-struct ParameterHistory {
+struct ParameterState {
   /// Undefined if this was restored, until a step meets the parameter.
   Tensor parameter;
   /// Its own updates, which are fewer than the optimiser's if it was frozen or is not in every graph.
@@ -22,17 +22,17 @@ struct ParameterHistory {
 };
 
 /// All that an optimiser's next update depends on, beside its settings.
-struct History {
+struct StateDict {
   int64_t steps = 0;
   /// How many gradients the accumulators hold.
   int64_t accumulated = 0;
   double loss_scale = 0;
   int64_t steps_at_this_scale = 0;
-  std::map<std::string, ParameterHistory, std::less<>> parameters;
+  std::map<std::string, ParameterState, std::less<>> parameters;
 };
 
 /// Copies, called `COUNTER`, `STATE:PARAMETER` and `steps:PARAMETER`, and a marker called `rule:RULE`.
-TensorMap to_tensors(const History& history, std::string_view rule);
-History history_from(const TensorMap& tensors, std::string_view rule);
+TensorMap to_tensors(const StateDict& state_dict, std::string_view rule);
+StateDict state_dict_from(const TensorMap& tensors, std::string_view rule);
 
 }  // namespace symgraph

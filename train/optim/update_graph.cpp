@@ -99,7 +99,7 @@ Symbol ParameterUpdate::variable_for(std::string_view role, const Tensor& tensor
   return graph_->variable_for(fmt::format("{}:{}", role, trained_->name), tensor);
 }
 
-Symbol ParameterUpdate::stored_weight() { return variable_for("weight", trained_->history->parameter); }
+Symbol ParameterUpdate::stored_weight() { return variable_for("weight", trained_->state->parameter); }
 
 const Symbol& ParameterUpdate::weight() {
   if (weight_.defined()) return weight_;
@@ -134,7 +134,7 @@ Symbol ParameterUpdate::times(Setting setting, const Symbol& value) {
 
 Symbol ParameterUpdate::state(const std::string& role) {
   const Device device = graph_->options.device;
-  TensorMap& states = trained_->history->states;
+  TensorMap& states = trained_->state->states;
   if (!states.contains(role)) states.emplace(role, Tensor::full(trained_->gradient.shape(), 0, dtype_, device));
   Tensor& tensor = states.at(role);
   tensor = tensor.to(device);

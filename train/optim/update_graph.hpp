@@ -54,7 +54,7 @@ class SettingsTable {
 
 struct TrainedParameter {
   std::string name;
-  ParameterHistory* history = nullptr;
+  ParameterState* state = nullptr;
   /// Borrowed, so that an optimiser does not keep the memory of an executor that is gone.
   Tensor gradient;
   double rate = 1;

@@ -13,7 +13,7 @@ namespace {
 
 using Task = UpdateForm::Task;
 
-constexpr size_t most_selections = 32;
+constexpr size_t most_groups = 32;
 // The scale must neither reach 0 or infinity, from where it could not return, nor leave float32's range.
 constexpr double least_loss_scale = 0x1p-24;
 constexpr double greatest_loss_scale = 0x1p60;
@@ -21,10 +21,10 @@ constexpr double greatest_loss_scale = 0x1p60;
 }  // namespace
 
 void Updater::step(Executor& net, const TensorMap* inputs, UpdateRule rule, const Tuning& tuning) {
-  Selection& selection = selection_for(net, tuning);
+  ParameterGroup& group = group_for(net, tuning);
   const Settings settings = rule.settings();
   settings[Setting::scale] = tuning.gradient_scale;
-  settings[Setting::share] = 1 / static_cast<double>(history_.accumulated + 1);
+  settings[Setting::share] = 1 / static_cast<double>(state_dict_.accumulated + 1);
   settings[Setting::clip_norm] = tuning.clip_norm;
   if (tuning.loss_scaling) {
     // The host decides whether to update, so the phases run apart.
@@ -33,48 +33,48 @@ void Updater::step(Executor& net, const TensorMap* inputs, UpdateRule rule, cons
       backward(net, tuning);
     }
     require(std::exchange(scaled_, false), "with loss scaling, call the optimiser's backward(net) before its step");
-    settings[Setting::scale] /= history_.loss_scale;
+    settings[Setting::scale] /= state_dict_.loss_scale;
   }
-  if (inputs == nullptr) selection.require_gradients(net);
+  if (inputs == nullptr) group.require_gradients(net);
 
-  if (history_.accumulated + 1 < tuning.accumulation) {
-    run(selection, {Task::accumulate}, rule, net, inputs);
-    ++history_.accumulated;
+  if (state_dict_.accumulated + 1 < tuning.accumulation) {
+    run(group, {Task::accumulate}, rule, net, inputs);
+    ++state_dict_.accumulated;
     return;
   }
   UpdateForm form{Task::update,
-                  history_.accumulated > 0,
+                  state_dict_.accumulated > 0,
                   tuning.clip_norm > 0,
                   settings[Setting::decay] != 0,
                   settings[Setting::momentum] != 0,
                   rule.new_weight};
   if (tuning.loss_scaling) {
-    run(selection, {Task::measure, form.accumulated}, rule, net, nullptr);
+    run(group, {Task::measure, form.accumulated}, rule, net, nullptr);
     if (!adapt_loss_scale(*tuning.loss_scaling)) {
-      if (std::exchange(history_.accumulated, 0) > 0) selection.clear_accumulators();
+      if (std::exchange(state_dict_.accumulated, 0) > 0) group.clear_accumulators();
       return;
     }
     // The norm is known already.
     if (std::exchange(form.clips, false))
       settings[Setting::share] *= std::min(1.0, tuning.clip_norm / (gradient_norm() + clip_epsilon));
   }
-  run(selection, form, rule, net, inputs);
-  for (const TrainedParameter& trained : selection.parameters()) ++trained.history->steps;
-  ++history_.steps;
-  history_.accumulated = 0;
+  run(group, form, rule, net, inputs);
+  for (const TrainedParameter& trained : group.parameters()) ++trained.state->steps;
+  ++state_dict_.steps;
+  state_dict_.accumulated = 0;
 }
 
-void Updater::run(Selection& selection, const UpdateForm& form, const UpdateRule& rule, Executor& net,
+void Updater::run(ParameterGroup& group, const UpdateForm& form, const UpdateRule& rule, Executor& net,
                   const TensorMap* inputs) {
-  Executor& update = selection.graph(form, norm_, net.options());
-  for (size_t row = 0; const TrainedParameter& trained : selection.parameters()) {
-    const Settings settings = selection.table()[row++];
+  Executor& update = group.graph(form, norm_, net.options());
+  for (size_t row = 0; const TrainedParameter& trained : group.parameters()) {
+    const Settings settings = group.table()[row++];
     std::ranges::copy(rule.values, settings.values.begin());
     settings[Setting::rate] *= trained.rate;
     settings[Setting::decay] *= trained.decay;
-    if (rule.adapt != nullptr) rule.adapt(settings, trained.history->steps + 1);
+    if (rule.adapt != nullptr) rule.adapt(settings, trained.state->steps + 1);
   }
-  selection.table().publish();
+  group.table().publish();
   if (inputs != nullptr) {
     whole_step(net, *inputs, update);
   } else {
@@ -89,11 +89,11 @@ void Updater::backward(Executor& net, const Tuning& tuning, const std::vector<do
   if (tuning.loss_scaling || !weights.empty()) {
     if (!scalable_.is(net.graph())) require_head_gradients(net.graph());
     scalable_ = net.graph();
-    if (tuning.loss_scaling && history_.loss_scale == 0) history_.loss_scale = tuning.loss_scaling->initial;
+    if (tuning.loss_scaling && state_dict_.loss_scale == 0) state_dict_.loss_scale = tuning.loss_scaling->initial;
     for (const Tensor& output : net.outputs()) {
       const bool is_loss = output.defined() && is_floating(output.dtype());
       const double factor =
-          (tuning.loss_scaling ? history_.loss_scale : 1) * (weights.empty() ? 1 : weights[heads.size()]);
+          (tuning.loss_scaling ? state_dict_.loss_scale : 1) * (weights.empty() ? 1 : weights[heads.size()]);
       heads.push_back(is_loss ? Tensor::full(output.shape(), factor, output.dtype()) : Tensor());
     }
   }
@@ -103,40 +103,41 @@ void Updater::backward(Executor& net, const Tuning& tuning, const std::vector<do
 
 bool Updater::adapt_loss_scale(const LossScaling& scaling) {
   const bool finite = std::isfinite(gradient_norm());
-  if (!finite || ++history_.steps_at_this_scale >= scaling.growth_interval) {
-    history_.loss_scale = std::clamp(history_.loss_scale * (finite ? 2 : 0.5), least_loss_scale, greatest_loss_scale);
-    history_.steps_at_this_scale = 0;
+  if (!finite || ++state_dict_.steps_at_this_scale >= scaling.growth_interval) {
+    state_dict_.loss_scale =
+        std::clamp(state_dict_.loss_scale * (finite ? 2 : 0.5), least_loss_scale, greatest_loss_scale);
+    state_dict_.steps_at_this_scale = 0;
   }
   return finite;
 }
 
-Selection& Updater::selection_for(const Executor& net, const Tuning& tuning) {
-  const auto found = std::ranges::find_if(selections_, [&](Selection& known) { return known.adapt_to(net, tuning); });
-  if (found != selections_.end() && found == selections_.begin()) return *found;
+ParameterGroup& Updater::group_for(const Executor& net, const Tuning& tuning) {
+  const auto found = std::ranges::find_if(groups_, [&](ParameterGroup& known) { return known.adapt_to(net, tuning); });
+  if (found != groups_.end() && found == groups_.begin()) return *found;
 
-  std::list<Selection> made;
-  const Selection& chosen = found != selections_.end() ? *found : made.emplace_back(net, tuning, history_);
-  require(history_.accumulated == 0 || selections_.empty() || chosen.trains_as(selections_.front()),
+  std::list<ParameterGroup> made;
+  const ParameterGroup& chosen = found != groups_.end() ? *found : made.emplace_back(net, tuning, state_dict_);
+  require(state_dict_.accumulated == 0 || groups_.empty() || chosen.trains_as(groups_.front()),
           "the steps of one accumulated update must train the same parameters");
   if (made.empty()) {
-    selections_.splice(selections_.begin(), selections_, found);
+    groups_.splice(groups_.begin(), groups_, found);
   } else {
-    selections_.splice(selections_.begin(), made);
+    groups_.splice(groups_.begin(), made);
   }
-  if (selections_.size() > most_selections) selections_.pop_back();
+  if (groups_.size() > most_groups) groups_.pop_back();
   if (!norm_.defined()) norm_ = Tensor::full({}, 0, DType::float64, net.options().device);
-  return selections_.front();
+  return groups_.front();
 }
 
-void Updater::restore(History history) {
+void Updater::restore(StateDict state_dict) {
   // The parameters that steps have met show at once whether the state is this model's.
-  for (const auto& [name, known] : history_.parameters) {
-    const auto restored = history.parameters.find(name);
-    if (restored != history.parameters.end() && known.parameter.defined())
+  for (const auto& [name, known] : state_dict_.parameters) {
+    const auto restored = state_dict.parameters.find(name);
+    if (restored != state_dict.parameters.end() && known.parameter.defined())
       restored->second.check_suits(name, known.parameter);
   }
-  selections_.clear();
-  history_ = std::move(history);
+  groups_.clear();
+  state_dict_ = std::move(state_dict);
   scaled_ = false;
 }
 

@@ -26,21 +26,21 @@ class Updater {
   void step(Executor& net, const TensorMap* inputs, UpdateRule rule, const Tuning& tuning);
   void backward(Executor& net, const Tuning& tuning, const std::vector<double>& weights = {});
 
-  const History& history() const { return history_; }
-  void restore(History history);
+  const StateDict& state_dict() const { return state_dict_; }
+  void restore(StateDict state_dict);
   double gradient_norm() const { return norm_.defined() ? norm_.item() : 0; }
 
  private:
-  Selection& selection_for(const Executor& net, const Tuning& tuning);
-  /// Runs one of the selection's graphs.
-  void run(Selection& selection, const UpdateForm& form, const UpdateRule& rule, Executor& net,
+  ParameterGroup& group_for(const Executor& net, const Tuning& tuning);
+  /// Runs one of the group's graphs.
+  void run(ParameterGroup& group, const UpdateForm& form, const UpdateRule& rule, Executor& net,
            const TensorMap* inputs);
   /// Adapts the loss scale to the norm that was measured, and returns whether to update.
   bool adapt_loss_scale(const LossScaling& scaling);
 
-  History history_;
+  StateDict state_dict_;
   /// The most recent first.
-  std::list<Selection> selections_;
+  std::list<ParameterGroup> groups_;
   Tensor norm_;
   /// Whether the last backward pass was ours, and has not been used yet.
   bool scaled_ = false;

@@ -1,3 +1,5 @@
+// Chooses a convolution's algorithm, and hands oneDNN those for which we have none.
+
 #include <utility>
 
 #include "symgraph/engine/cpu/conv/algorithms.hpp"

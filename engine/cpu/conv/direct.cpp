@@ -1,5 +1,9 @@
-// Dense two-dimensional convolutions as matrix products. In a padded channels-last image each row of a window is one
-// run of memory, so the products read the windows, or add to them, where they lie.
+// Dense 2-D convolution as an implicit GEMM: (pixels, window) x (window, filters), without im2col's copy.
+//
+//     a 3x3 window of C channels, in a padded channels-last image  =  3 runs of 3C consecutive floats
+//
+// The microkernel reads each row of its left operand as such runs, where they lie. It is used where little of the work
+// is padding, and beats oneDNN because it takes an epilogue and can be part of a chain.
 
 #include <array>
 #include <cstring>
@@ -12,7 +16,7 @@
 namespace symgraph::host {
 namespace {
 
-using Offsets = std::array<int64_t, ProductShares::most_rows>;
+using Offsets = std::array<int64_t, GemmPartition::most_rows>;
 
 /// The data's shape with as much padding as some window touches.
 Shape padded_shape(const ConvolutionSpec& spec) {
@@ -139,7 +143,7 @@ View pad(Program& program, const ConvolutionSpec& spec, const View& given, int t
 }
 
 /// Lays some columns of some windows side by side.
-DeepProduct::Block gather(const Windows& windows, const float* images, Range pixels, Range columns, float* room) {
+SplitKGemm::Block gather(const Windows& windows, const float* images, Range pixels, Range columns, float* room) {
   const int64_t stride = spread_stride(columns.size());
   Offsets offsets;
   windows.locate(pixels, offsets.data());
@@ -168,16 +172,16 @@ void add_by_run(const Windows& windows, const float* gradient, const float* pane
   Offsets offsets;
   windows.locate(pixels, offsets.data());
   for (const int64_t run : windows.runs) {
-    const Outlet outlet{images + run};
-    multiply_in_blocks({.a = gradient,
-                        .a_stride = windows.filters,
-                        .b = {panels, windows.filters},
-                        .c = &outlet,
-                        .rows = pixels,
-                        .columns = {0, windows.run_length},
-                        .run_length = windows.filters,
-                        .c_rows = offsets.data()});
-    panels += windows.filters * panel_kernel().padded(windows.run_length);
+    const EpilogueArgs epilogue{images + run};
+    blocked_gemm({.a = gradient,
+                  .a_stride = windows.filters,
+                  .b = {panels, windows.filters},
+                  .c = &epilogue,
+                  .rows = pixels,
+                  .columns = {0, windows.run_length},
+                  .run_length = windows.filters,
+                  .c_rows = offsets.data()});
+    panels += windows.filters * microkernel().padded(windows.run_length);
   }
 }
 
@@ -186,15 +190,15 @@ void add_by_element(const Windows& windows, const float* gradient, const float* 
                     float* room) {
   Offsets offsets;
   windows.locate(pixels, offsets.data());
-  const int64_t stride = panel_kernel().padded(windows.depth());
-  const Outlet outlet{room, stride};
-  multiply_in_blocks({.a = gradient,
-                      .a_stride = windows.filters,
-                      .b = {panels, windows.filters},
-                      .c = &outlet,
-                      .rows = {0, pixels.size()},
-                      .columns = {0, windows.depth()},
-                      .run_length = windows.filters});
+  const int64_t stride = microkernel().padded(windows.depth());
+  const EpilogueArgs epilogue{room, stride};
+  blocked_gemm({.a = gradient,
+                .a_stride = windows.filters,
+                .b = {panels, windows.filters},
+                .c = &epilogue,
+                .rows = {0, pixels.size()},
+                .columns = {0, windows.depth()},
+                .run_length = windows.filters});
   for (const int64_t run : windows.runs) {
     for (int64_t at = run; at < run + windows.run_length; ++at, ++room) {
       for (int64_t i = 0; i < pixels.size(); ++i) images[offsets[i] + at] += room[i * stride];
@@ -220,7 +224,7 @@ View direct_convolution(Program& program, const ConvolutionSpec& spec, const Vie
                         const std::optional<View>& bias, int threads) {
   const View filters = as_filters(program, weight).transposed();
   if (is_pointwise(spec)) {
-    const View product = own_matmul(program, as_pixels(program, data), filters, bias, threads, "convolution");
+    const View product = packed_matmul(program, as_pixels(program, data), filters, bias, threads, "convolution");
     return as_images(program, product, spec.output);
   }
   const Windows windows(spec);
@@ -233,20 +237,20 @@ View direct_convolution(Program& program, const ConvolutionSpec& spec, const Vie
                           {pack_panels(program, filters.broadcast({1, windows.depth(), windows.filters}), threads)}},
                          spec.flops()};
   launch_rows(program, kernel, output, windows.filters, bias, [windows](int64_t images, int most) -> RowKernel {
-    const ProductShares shares(1, images * windows.per_image, windows.depth(), windows.filters, most);
-    return {[=](const Call& call, const Outlet& outlet) {
+    const GemmPartition shares(1, images * windows.per_image, windows.depth(), windows.filters, most);
+    return {[=](const Call& call, const EpilogueArgs& epilogue) {
       shares.for_each([&](int64_t /*matrix*/, Range pixels, Range columns) {
         Offsets offsets;
         windows.locate(pixels, offsets.data());
-        multiply_in_blocks({.a = floats(call, 0),
-                            .a_stride = 0,
-                            .b = {floats(call, 1), windows.depth()},
-                            .c = &outlet,
-                            .rows = pixels,
-                            .columns = columns,
-                            .run_length = windows.run_length,
-                            .runs = windows.runs,
-                            .a_rows = offsets.data()});
+        blocked_gemm({.a = floats(call, 0),
+                      .a_stride = 0,
+                      .b = {floats(call, 1), windows.depth()},
+                      .c = &epilogue,
+                      .rows = pixels,
+                      .columns = columns,
+                      .run_length = windows.run_length,
+                      .runs = windows.runs,
+                      .a_rows = offsets.data()});
       });
     }};
   });
@@ -258,14 +262,15 @@ View direct_data_gradient(Program& program, const ConvolutionSpec& spec, const V
   const std::string name = "convolution data gradient";
   const View filters = as_filters(program, weight);
   if (is_pointwise(spec)) {
-    return as_images(program, own_matmul(program, as_pixels(program, gradient), filters, {}, threads, name), spec.data);
+    return as_images(program, packed_matmul(program, as_pixels(program, gradient), filters, {}, threads, name),
+                     spec.data);
   }
   const Windows windows(spec);
-  const bool is_thin = windows.run_length <= panel_kernel().lanes;
+  const bool is_thin = windows.run_length <= microkernel().lanes;
   const int64_t products = is_thin ? 1 : std::ssize(windows.runs);
   const View by_product = program.reshape(filters, {windows.filters, products, windows.depth() / products});
   const View panels = pack_panels(program, by_product.transposed({1, 0, 2}), threads);
-  const int64_t room = is_thin ? ProductShares::most_rows * panel_kernel().padded(windows.depth()) : 0;
+  const int64_t room = is_thin ? GemmPartition::most_rows * microkernel().padded(windows.depth()) : 0;
   const View padded = allocate_channels_last(program, windows.padded);
   const OwnKernel kernel{name + " windows",
                          threads,
@@ -278,7 +283,7 @@ View direct_data_gradient(Program& program, const ConvolutionSpec& spec, const V
     const auto run = [=](const Call& call) {
       parallel_ranges(workers, images, [&](int worker, int64_t begin, int64_t end) {
         const Range all{begin * windows.per_image, end * windows.per_image};
-        const int64_t blocks = divide_up(all.size(), ProductShares::most_rows);
+        const int64_t blocks = divide_up(all.size(), GemmPartition::most_rows);
         for (int64_t block = 0, cleared = begin; block < blocks; ++block) {
           const Range pixels = all.share(block, blocks);
           for (; cleared * windows.per_image < pixels.end; ++cleared) {
@@ -305,18 +310,18 @@ View direct_weight_gradient(Program& program, const ConvolutionSpec& spec, const
   const std::string name = "convolution weight gradient";
   if (is_pointwise(spec)) {
     const View by_filter = as_pixels(program, gradient).transposed();
-    return program.reshape(own_matmul(program, by_filter, as_pixels(program, data), {}, threads, name), spec.weight);
+    return program.reshape(packed_matmul(program, by_filter, as_pixels(program, data), {}, threads, name), spec.weight);
   }
   const Windows windows(spec);
   const View result = program.allocate(DType::float32, spec.weight, channels_last(4));
   const OwnKernel kernel{name + " windows",
                          threads,
                          spec.data[0],
-                         divide_up(DeepProduct::shallowest, windows.per_image),
+                         divide_up(SplitKGemm::shallowest, windows.per_image),
                          {by_sample(as_channels_last(program, gradient)), by_sample(pad(program, spec, data, threads))},
                          spec.flops()};
   launch(program, kernel, {{result}}, [windows](int64_t images, int most) -> Kernel {
-    const DeepProduct product(images * windows.per_image, windows.filters, windows.depth(), most, true);
+    const SplitKGemm product(images * windows.per_image, windows.filters, windows.depth(), most, true);
     const auto run = [=](const Call& call) {
       const auto supply = [&](Range pixels, Range columns, float* room) {
         return gather(windows, floats(call, 1), pixels, columns, room);

@@ -1,3 +1,10 @@
+// Pooling. Averages are oneDNN's. Maxima are ours, a vector of channels at a time:
+//
+//     forward:  y = the greatest tap, and in training choice = which tap that was
+//     backward: dx = the sum of dy over the windows whose choice is this pixel
+//
+// The gradient gathers, so threads never write to one place. Other shapes go to the GPU's functors.
+
 #include "symgraph/engine/cpu/conv/limits.hpp"
 #include "symgraph/engine/cpu/conv/sliding_window.hpp"
 #include "symgraph/engine/cpu/cpu_backend.hpp"
@@ -37,15 +44,16 @@ std::string key_of(const Window& window, bool records) {
 }
 
 bool has_vector_kernel(const PoolingSpec& spec, const Shape& data) {
-  return Sweep::fits(spec.window, data, spec.output) && spec.output[1] >= stretch_kernels().lanes;
+  return SlidingWindow::fits(spec.window, data, spec.output) && spec.output[1] >= window_kernels().lanes;
 }
 
-/// A kernel that does `work(call, stretch)` all over a sweep.
+/// A kernel that does `work(call, pixels)` for each run of pixels of the result.
 template <class Work>
-auto over(Sweep swept, Work work) {
-  return [sweep = std::make_shared<const Sweep>(std::move(swept)), work](int64_t images, int threads) -> Kernel {
-    return {.run = [=, workers = sweep->workers(images, threads)](const Call& call) {
-      sweep->for_each(images, workers, [&](int /*worker*/, const Stretch& stretch) { work(call, stretch); });
+auto over(SlidingWindow sliding, Work work) {
+  return [window = std::make_shared<const SlidingWindow>(std::move(sliding)), work](int64_t images,
+                                                                                    int threads) -> Kernel {
+    return {.run = [=, workers = window->workers(images, threads)](const Call& call) {
+      window->for_each(images, workers, [&](int /*worker*/, const PixelRun& pixels) { work(call, pixels); });
     }};
   };
 }
@@ -56,11 +64,11 @@ std::vector<View> own_maxima(Program& program, const PoolingSpec& spec, const Vi
     std::vector views{allocate_channels_last(program, spec.output)};
     std::vector writes{by_sample(views[0])};
     if (records) writes.push_back(by_sample(views.emplace_back(allocate_channels_last(program, spec.output))));
-    launch(
-        program, {"pooling maxima", threads, data.shape[0], 1, {by_sample(as_channels_last(program, data))}}, writes,
-        over(Sweep::forward(spec.window, data.shape, spec.output), [records](const Call& call, const Stretch& pixels) {
-          stretch_kernels().maximum(pixels, floats(call, 0), floats(call, 1), records ? floats(call, 2) : nullptr);
-        }));
+    launch(program, {"pooling maxima", threads, data.shape[0], 1, {by_sample(as_channels_last(program, data))}}, writes,
+           over(SlidingWindow::forward(spec.window, data.shape, spec.output), [records](const Call& call,
+                                                                                        const PixelRun& pixels) {
+             window_kernels().maximum(pixels, floats(call, 0), floats(call, 1), records ? floats(call, 2) : nullptr);
+           }));
     return views;
   });
 }
@@ -69,16 +77,17 @@ View own_maxima_gradient(Program& program, const PoolingSpec& spec, const View& 
                          int threads) {
   const View choices = own_maxima(program, spec, data, true, threads)[1];
   View result = allocate_channels_last(program, data.shape);
-  launch(program,
-         {"pooling gradient maxima",
-          threads,
-          data.shape[0],
-          1,
-          {by_sample(as_channels_last(program, gradient)), by_sample(choices)}},
-         {by_sample(result)},
-         over(Sweep::adjoint(spec.window, data.shape, spec.output), [](const Call& call, const Stretch& pixels) {
-           stretch_kernels().collect(pixels, floats(call, 0), floats(call, 1), floats(call, 2));
-         }));
+  launch(
+      program,
+      {"pooling gradient maxima",
+       threads,
+       data.shape[0],
+       1,
+       {by_sample(as_channels_last(program, gradient)), by_sample(choices)}},
+      {by_sample(result)},
+      over(SlidingWindow::adjoint(spec.window, data.shape, spec.output), [](const Call& call, const PixelRun& pixels) {
+        window_kernels().collect(pixels, floats(call, 0), floats(call, 1), floats(call, 2));
+      }));
   return result;
 }
 

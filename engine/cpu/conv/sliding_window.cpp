@@ -45,7 +45,7 @@ std::vector<Segment> list_segments(const Window& window, int axis, int64_t sourc
 
 }  // namespace
 
-bool Sweep::fits(const Window& window, const Shape& data, const Shape& output) {
+bool SlidingWindow::fits(const Window& window, const Shape& data, const Shape& output) {
   constexpr int64_t longest = 16;
   constexpr int64_t longest_side = 1 << 20;
   return window.kernel.size() == 2 && std::ranges::max(window.kernel) <= longest &&
@@ -53,15 +53,15 @@ bool Sweep::fits(const Window& window, const Shape& data, const Shape& output) {
          std::max({data[2], data[3], output[2], output[3]}) <= longest_side;
 }
 
-Sweep Sweep::forward(const Window& window, const Shape& data, const Shape& output) {
+SlidingWindow SlidingWindow::forward(const Window& window, const Shape& data, const Shape& output) {
   return {window, data, output, false};
 }
 
-Sweep Sweep::adjoint(const Window& window, const Shape& data, const Shape& output) {
+SlidingWindow SlidingWindow::adjoint(const Window& window, const Shape& data, const Shape& output) {
   return {window, output, data, true};
 }
 
-Sweep::Sweep(const Window& window, Shape source, Shape result, bool is_adjoint)
+SlidingWindow::SlidingWindow(const Window& window, Shape source, Shape result, bool is_adjoint)
     : source_(std::move(source)),
       result_(std::move(result)),
       taps_(window.kernel.elements()),
@@ -87,7 +87,7 @@ Sweep::Sweep(const Window& window, Shape source, Shape result, bool is_adjoint)
   }
 }
 
-int Sweep::workers(int64_t images, int threads) const {
+int SlidingWindow::workers(int64_t images, int threads) const {
   return threads_for(static_cast<double>(images * result_.sub(1, 4).elements() * taps_) / 4, threads);
 }
 

@@ -1,6 +1,11 @@
 #pragma once
 
-// A small window that slides over each channel of channels-last images, as in pooling and depthwise convolution.
+// The geometry of pooling and depthwise convolution, worked out at bind: the result is cut into runs of pixels that
+// have the same taps inside the image.
+//
+//     3 taps with a pad of 1, over 8 pixels  ->  pixel 0: taps 1-2;  pixels 1-6: taps 0-2;  pixel 7: taps 0-1
+//
+// The inner loops then never test for padding, and no padded copy is made.
 
 #include <vector>
 
@@ -11,19 +16,19 @@
 namespace symgraph::host {
 
 /// Which pixels of a source each pixel of a result depends on. Padding is left out, so kernels need no tests for it.
-class Sweep {
+class SlidingWindow {
  public:
   /// Whether it is two-dimensional, and small enough to list.
   static bool fits(const Window& window, const Shape& data, const Shape& output);
 
   /// From the data to the output.
-  static Sweep forward(const Window& window, const Shape& data, const Shape& output);
+  static SlidingWindow forward(const Window& window, const Shape& data, const Shape& output);
   /// From the output's gradient to the data's.
-  static Sweep adjoint(const Window& window, const Shape& data, const Shape& output);
+  static SlidingWindow adjoint(const Window& window, const Shape& data, const Shape& output);
 
   int workers(int64_t images, int threads) const;
 
-  /// Calls `work(worker, stretch)` for all pixels of the result, in parallel.
+  /// Calls `work(worker, pixels)` for all pixels of the result, in parallel.
   template <class Work>
   void for_each(int64_t images, int workers, const Work& work) const {
     const int64_t height = result_[2];
@@ -32,8 +37,8 @@ class Sweep {
       for (int64_t index = begin; index < end; ++index) {
         const Line& line = lines_[index % height];
         for (const Part& part : kinds_[line.kind]) {
-          work(worker, Stretch{index / height * source_image + line.source, source_step_, part.taps,
-                               index * result_[3] + part.first, pixel_step_, part.count, result_[1]});
+          work(worker, PixelRun{index / height * source_image + line.source, source_step_, part.taps,
+                                index * result_[3] + part.first, pixel_step_, part.count, result_[1]});
         }
       }
     });
@@ -51,7 +56,7 @@ class Sweep {
     int64_t source;
   };
 
-  Sweep(const Window& window, Shape source, Shape result, bool is_adjoint);
+  SlidingWindow(const Window& window, Shape source, Shape result, bool is_adjoint);
 
   Shape source_;
   Shape result_;

@@ -24,7 +24,8 @@ HWY_INLINE int64_t next_block(int64_t left) { return left <= most_rows ? left : 
 
 /// The rows are pixels.
 template <int rows>
-void convolve_pixels(const Stretch& s, int64_t first, const float* source, const float* weights, const Outlet& outlet) {
+void convolve_pixels(const PixelRun& s, int64_t first, const float* source, const float* weights,
+                     const EpilogueArgs& epilogue) {
   const Tag d;
   const int64_t step = s.source_step;
   const float* x[rows];
@@ -46,21 +47,21 @@ void convolve_pixels(const Stretch& s, int64_t first, const float* source, const
       SYMGRAPH_EACH_VECTOR sums[r][v] =
           hn::MulAdd(hn::LoadU(d, x[r] + at + v * lanes), hn::LoadU(d, w + v * lanes), sums[r][v]);
     }
-    emit(outlet, sums, pixel, s.pixel_step, channel);
+    emit(epilogue, sums, pixel, s.pixel_step, channel);
   }
 }
 
-void convolve(const Stretch& s, const float* source, const float* weights, const Outlet& outlet) {
+void convolve(const PixelRun& s, const float* source, const float* weights, const EpilogueArgs& epilogue) {
   static constexpr std::array kernels{&convolve_pixels<1>, &convolve_pixels<2>, &convolve_pixels<3>,
                                       &convolve_pixels<4>, &convolve_pixels<5>, &convolve_pixels<6>};
   for (int64_t first = 0; first < s.count; first += next_block(s.count - first)) {
-    kernels[next_block(s.count - first) - 1](s, first, source, weights, outlet);
+    kernels[next_block(s.count - first) - 1](s, first, source, weights, epilogue);
   }
 }
 
 /// The rows are taps.
 template <int rows>
-void correlate_taps(const Stretch& s, const Tap* taps, const float* source, const float* gradient, float* totals) {
+void correlate_taps(const PixelRun& s, const Tap* taps, const float* source, const float* gradient, float* totals) {
   const Tag d;
   const int64_t channels = s.channels;
   const int64_t step = s.source_step;
@@ -82,7 +83,7 @@ void correlate_taps(const Stretch& s, const Tap* taps, const float* source, cons
   }
 }
 
-void correlate(const Stretch& s, const float* source, const float* gradient, float* sums) {
+void correlate(const PixelRun& s, const float* source, const float* gradient, float* sums) {
   static constexpr std::array kernels{&correlate_taps<1>, &correlate_taps<2>, &correlate_taps<3>,
                                       &correlate_taps<4>, &correlate_taps<5>, &correlate_taps<6>};
   const int64_t taps = std::ssize(s.taps);
@@ -97,7 +98,7 @@ HWY_INLINE hn::Vec<hn::RebindToSigned<Tag>> mark_of(const Tap& tap) {
 }
 
 template <bool records>
-HWY_INLINE void find_maxima(const Stretch s, const float* source, float* result, float* choices) {
+HWY_INLINE void find_maxima(const PixelRun s, const float* source, float* result, float* choices) {
   const Tag d;
   for (int64_t i = 0; i < s.count; ++i) {
     for (int64_t next = 0; next < s.channels; next += lanes) {
@@ -118,13 +119,13 @@ HWY_INLINE void find_maxima(const Stretch s, const float* source, float* result,
   }
 }
 
-void maximum(const Stretch& s, const float* source, float* result, float* choices) {
+void maximum(const PixelRun& s, const float* source, float* result, float* choices) {
   choices != nullptr ? find_maxima<true>(s, source, result, choices) : find_maxima<false>(s, source, result, choices);
 }
 
-void collect(const Stretch& stretch, const float* gradient, const float* choices, float* result) {
+void collect(const PixelRun& pixels, const float* gradient, const float* choices, float* result) {
   const Tag d;
-  const Stretch s = stretch;
+  const PixelRun s = pixels;
   for (int64_t i = 0; i < s.count; ++i) {
     for (int64_t next = 0; next < s.channels; next += lanes) {
       const int64_t channel = HWY_MIN(next, s.channels - lanes);
@@ -139,7 +140,7 @@ void collect(const Stretch& stretch, const float* gradient, const float* choices
   }
 }
 
-StretchKernels make_stretch_kernels() { return {lanes, &convolve, &correlate, &maximum, &collect}; }
+WindowKernels make_window_kernels() { return {lanes, &convolve, &correlate, &maximum, &collect}; }
 
 }  // namespace
 }  // namespace symgraph::host::HWY_NAMESPACE
@@ -148,10 +149,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace symgraph::host {
 
-HWY_EXPORT(make_stretch_kernels);
+HWY_EXPORT(make_window_kernels);
 
-const StretchKernels& stretch_kernels() {
-  static const StretchKernels kernels = SYMGRAPH_DISPATCH(make_stretch_kernels)();
+const WindowKernels& window_kernels() {
+  static const WindowKernels kernels = SYMGRAPH_DISPATCH(make_window_kernels)();
   return kernels;
 }
 

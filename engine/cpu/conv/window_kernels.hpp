@@ -15,7 +15,7 @@ struct Tap {
 };
 
 /// Evenly spaced pixels of a channels-last result, which all use the same taps.
-struct Stretch {
+struct PixelRun {
   /// What the first pixel's taps are relative to, and the step to the next pixel's, in floats.
   int64_t source;
   int64_t source_step;
@@ -26,19 +26,19 @@ struct Stretch {
   int64_t channels;
 };
 
-/// The vector loops over a stretch, for this processor.
-struct StretchKernels {
+/// The vector loops over a run of pixels, for this processor.
+struct WindowKernels {
   int64_t lanes;
   /// The sum of the taps, each times its weight. It needs two vectors of channels.
-  void (*convolve)(const Stretch& stretch, const float* source, const float* weights, const Outlet& outlet);
+  void (*convolve)(const PixelRun& pixels, const float* source, const float* weights, const EpilogueArgs& epilogue);
   /// Adds each tap times the pixel's gradient to the tap's row of `sums`. It needs whole vectors, two at least.
-  void (*correlate)(const Stretch& stretch, const float* source, const float* gradient, float* sums);
+  void (*correlate)(const PixelRun& pixels, const float* source, const float* gradient, float* sums);
   /// The first greatest tap, or the first NaN. `choices`, unless null, gets which that was. It needs one vector.
-  void (*maximum)(const Stretch& stretch, const float* source, float* result, float* choices);
+  void (*maximum)(const PixelRun& pixels, const float* source, float* result, float* choices);
   /// The sum of the gradients of the taps that chose this pixel.
-  void (*collect)(const Stretch& stretch, const float* gradient, const float* choices, float* result);
+  void (*collect)(const PixelRun& pixels, const float* gradient, const float* choices, float* result);
 };
 
-const StretchKernels& stretch_kernels();
+const WindowKernels& window_kernels();
 
 }  // namespace symgraph::host

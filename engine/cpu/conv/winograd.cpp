@@ -1,3 +1,11 @@
+// 3x3 convolution of stride 1 by Winograd's F(4x4, 3x3).
+//
+//     6x6 patches of data -> 36 matrices (tiles, channels)
+//                            x 36 matrices (channels, filters), from the weights  ->  4x4 tiles of output
+//
+// The 36 GEMMs have a quarter of the direct method's multiplications. `winograd_pays` sets that against the cost of the
+// transforms, which dominates with few channels or small images.
+
 #include "symgraph/engine/cpu/conv/winograd_transforms.hpp"
 
 #include "symgraph/engine/cpu/conv/algorithms.hpp"
@@ -21,7 +29,7 @@ struct Tiles {
         count(per_image * images),
         channels(data[1]),
         filters(output[1]),
-        panels(divide_up(filters, panel_kernel().width)) {}
+        panels(divide_up(filters, microkernel().width)) {}
 
   Patch patch(const float* tensor, const Shape& shape, int64_t tile, int64_t top_pad, int64_t left_pad) const {
     return {tensor + tile / per_image * shape[1] * shape[2] * shape[3],
@@ -45,7 +53,7 @@ struct Tiles {
 
   /// The filters in a panel; the last may not be full.
   int64_t panel_filters(int64_t panel) const {
-    return std::min(panel_kernel().width, filters - panel * panel_kernel().width);
+    return std::min(microkernel().width, filters - panel * microkernel().width);
   }
 
   Shape data;
@@ -61,7 +69,7 @@ struct Tiles {
 
 /// The transformed weights, as (panels, points, channels, panel width): the order in which the products read them.
 View transform_weights(Program& program, const Tiles& tiles, const View& weight, int threads) {
-  const int64_t width = panel_kernel().width;
+  const int64_t width = microkernel().width;
   const auto run = [=, workers = threads_for(static_cast<double>(weight.elements()), threads)](const Call& call) {
     parallel_ranges(workers, tiles.panels, [&](int /*worker*/, int64_t begin, int64_t end) {
       const int64_t per_point = tiles.channels * width;
@@ -91,7 +99,7 @@ class Forward {
     const int64_t rows = divide_up(tiles_.count, blocks_);
     row_stride_ = spread_stride(tiles_.channels);
     data_stride_ = spread_stride(rows * row_stride_);
-    product_stride_ = spread_stride(rows * panel_kernel().width);
+    product_stride_ = spread_stride(rows * microkernel().width);
   }
 
   /// Each block streams all the weights. Small ones stay in the L2 cache beside a small block; large ones need a large
@@ -102,18 +110,18 @@ class Forward {
 
   size_t scratch_bytes() const { return workers_ * worker_floats() * sizeof(float); }
 
-  void operator()(const Call& call, const Outlet& outlet) const {
+  void operator()(const Call& call, const EpilogueArgs& epilogue) const {
     parallel_ranges(workers_, blocks_ * shares_, [&](int worker, int64_t begin, int64_t end) {
       for (int64_t task = begin; task < end; ++task)
-        run_task(call, outlet, static_cast<float*>(call.scratch) + worker * worker_floats(), task);
+        run_task(call, epilogue, static_cast<float*>(call.scratch) + worker * worker_floats(), task);
     });
   }
 
  private:
   int64_t worker_floats() const { return points * (data_stride_ + product_stride_); }
 
-  void run_task(const Call& call, const Outlet& outlet, float* transformed, int64_t task) const {
-    const PanelKernel& kernel = panel_kernel();
+  void run_task(const Call& call, const EpilogueArgs& epilogue, float* transformed, int64_t task) const {
+    const Microkernel& kernel = microkernel();
     const WinogradTransforms& transforms = winograd_transforms();
     float* products = transformed + points * data_stride_;
     const Range block = Range{0, tiles_.count}.share(task / shares_, blocks_);
@@ -127,7 +135,7 @@ class Forward {
     for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
       for (int64_t point = 0; point < points; ++point) {
         const float* weights = floats(call, 1) + (panel * points + point) * per_point;
-        const Outlet sums{products + point * product_stride_, kernel.width};
+        const EpilogueArgs sums{products + point * product_stride_, kernel.width};
         kernel.multiply({.a = transformed + point * data_stride_,
                          .a_stride = row_stride_,
                          .b = {weights, tiles_.channels},
@@ -138,7 +146,7 @@ class Forward {
                          .ahead = 2 * per_point});
       }
       for (int64_t row = 0; row < rows; ++row) {
-        transforms.to_output({products + row * kernel.width, product_stride_}, outlet,
+        transforms.to_output({products + row * kernel.width, product_stride_}, epilogue,
                              tiles_.output_tile(block.begin + row, panel * kernel.width), tiles_.panel_filters(panel));
       }
     }
@@ -163,10 +171,10 @@ class WeightGradient {
     chunks_ = divide_up(tiles_.count, deepest);
     const int64_t depth = divide_up(tiles_.count, chunks_);
     data_row_ = spread_stride(tiles_.channels);
-    gradient_row_ = spread_stride(tiles_.panels * panel_kernel().width);
+    gradient_row_ = spread_stride(tiles_.panels * microkernel().width);
     data_stride_ = spread_stride(depth * data_row_);
     gradient_stride_ = spread_stride(depth * gradient_row_);
-    sum_stride_ = spread_stride(tiles_.channels * panel_kernel().width);
+    sum_stride_ = spread_stride(tiles_.channels * microkernel().width);
   }
 
   size_t scratch_bytes() const {
@@ -174,7 +182,7 @@ class WeightGradient {
   }
 
   void operator()(const Call& call) const {
-    const PanelKernel& kernel = panel_kernel();
+    const Microkernel& kernel = microkernel();
     const WinogradTransforms& transforms = winograd_transforms();
     float* data = static_cast<float*>(call.scratch);
     float* gradient = data + points * data_stride_;
@@ -232,7 +240,7 @@ class WeightGradient {
 
 bool winograd_pays(const ConvolutionSpec& spec, bool packed_once) {
   const Window& window = spec.window;
-  const int64_t lanes = panel_kernel().lanes;
+  const int64_t lanes = microkernel().lanes;
   if (spec.groups != 1 || window.kernel != Shape{3, 3} || window.stride != Shape{1, 1} ||
       window.dilate != Shape{1, 1} || spec.data[1] % lanes != 0 || spec.output[1] % lanes != 0) {
     return false;
@@ -240,7 +248,7 @@ bool winograd_pays(const ConvolutionSpec& spec, bool packed_once) {
   // In cycles of one core, which does two vector multiply-adds in each and draws about a float from memory.
   const Tiles tiles(spec, spec.data[0]);
   const auto per_cycle = static_cast<double>(2 * lanes);
-  const auto weights = static_cast<double>(points * tiles.channels * tiles.panels * panel_kernel().width);
+  const auto weights = static_cast<double>(points * tiles.channels * tiles.panels * microkernel().width);
   const auto transforms =
       200.0 * static_cast<double>(tiles.count * (tiles.channels + tiles.filters)) / static_cast<double>(lanes);
   const double winograd =

@@ -116,7 +116,7 @@ struct Strided {
 };
 
 struct Emitted {
-  const Outlet& outlet;
+  const EpilogueArgs& epilogue;
   OutputTile tile;
 
   HWY_INLINE void store(const V (&line)[winograd_tile], int row, int64_t channel) const {
@@ -124,12 +124,12 @@ struct Emitted {
     const int64_t first = tile.pixel + row * tile.image_width;
     if (tile.width == winograd_tile) {
       V x[winograd_tile][1]{{line[0]}, {line[1]}, {line[2]}, {line[3]}};
-      emit(outlet, x, first, 1, tile.channel + channel);
+      emit(epilogue, x, first, 1, tile.channel + channel);
       return;
     }
     for (int64_t i = 0; i < tile.width; ++i) {
       V x[1][1]{{i == 0 ? line[0] : i == 1 ? line[1] : line[2]}};
-      emit(outlet, x, first + i, 1, tile.channel + channel);
+      emit(epilogue, x, first + i, 1, tile.channel + channel);
     }
   }
 };
@@ -173,8 +173,8 @@ void from_data(const Patch& patch, Points points, int64_t channels) {
   transform<FromData>(pixels_of<6>(patch), Strided{points}, channels);
 }
 
-void to_output(Points points, const Outlet& outlet, const OutputTile& tile, int64_t channels) {
-  transform<ToOutput>(Strided{points}, Emitted{outlet, tile}, channels);
+void to_output(Points points, const EpilogueArgs& epilogue, const OutputTile& tile, int64_t channels) {
+  transform<ToOutput>(Strided{points}, Emitted{epilogue, tile}, channels);
 }
 
 void from_filter(const float* taps, int64_t tap_stride, Points points, int64_t channels) {

@@ -23,7 +23,7 @@ struct Patch {
   int64_t left;
 };
 
-/// As much of a 4x4 tile as lies in the output, whose pixels are an outlet's rows.
+/// As much of a 4x4 tile as lies in the output, whose pixels are the rows of the epilogue's target.
 struct OutputTile {
   int64_t pixel;
   int64_t channel;
@@ -42,7 +42,7 @@ struct Points {
 struct WinogradTransforms {
   /// From a 6x6 patch; what lies outside the image is 0.
   void (*from_data)(const Patch& patch, Points points, int64_t channels);
-  void (*to_output)(Points points, const Outlet& outlet, const OutputTile& tile, int64_t channels);
+  void (*to_output)(Points points, const EpilogueArgs& epilogue, const OutputTile& tile, int64_t channels);
   /// From the nine taps, which are `tap_stride` apart.
   void (*from_filter)(const float* taps, int64_t tap_stride, Points points, int64_t channels);
   // The adjoints of the last two, for the gradient of the filter.

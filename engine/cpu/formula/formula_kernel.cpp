@@ -1,3 +1,9 @@
+// Runs a formula: cuts its loop nest into tiles, shares them among the threads, and joins the totals of reductions.
+//
+//     sum(x * y) over (1000, 768), axis 0  ->  tiles of up to 96 x 512; float32 within a tile, float64 between them
+//
+// A tile is run by assembled code if there is any for the formula, and otherwise by the interpreter.
+
 #include "symgraph/engine/cpu/formula/formula_kernel.hpp"
 
 #include <memory>
@@ -51,7 +57,7 @@ class FormulaKernel {
       : tiling_(loops, native_tile(formula, loops)), code_(native_code(formula, loops, tiling_)) {
     if (code_ == nullptr) {
       tiling_ = Tiling(loops);
-      code_ = std::make_unique<TileProgram>(formula, tiling_);
+      code_ = std::make_unique<TileInterpreter>(formula, tiling_);
     }
     for (size_t result = 0; result < formula.results.size(); ++result) {
       if (formula.results[result].reduction != Reduction::none) reducers_.emplace_back(formula, result);
@@ -206,24 +212,24 @@ Kernel prepare(const Formula& formula, const std::vector<Loop>& loops, int threa
 }
 
 /// Along the outermost loop.
-Division divide(const Formula& formula, const std::vector<Loop>& loops) {
+Partition partition_of(const Formula& formula, const std::vector<Loop>& loops) {
   const Loop& outermost = loops.front();
-  Division division{.pieces = outermost.extent};
+  Partition partition{.pieces = outermost.extent};
   for (const View& read : formula.reads) {
     if (read.buffer == View::positions) return {};
-    division.strides.push_back(outermost.strides[division.strides.size()] * size_of(read.dtype));
+    partition.strides.push_back(outermost.strides[partition.strides.size()] * size_of(read.dtype));
   }
   for (const auto& [value, target, reduction] : formula.results) {
     const bool can_be_summed = reduction == Reduction::sum && target.dtype == DType::float32;
     if (reduction != Reduction::none && outermost.reduced && !can_be_summed) return {};
-    division.strides.push_back(outermost.strides[division.strides.size()] * size_of(target.dtype));
+    partition.strides.push_back(outermost.strides[partition.strides.size()] * size_of(target.dtype));
   }
-  division.part = [formula, loops](int64_t pieces) {
+  partition.part = [formula, loops](int64_t pieces) {
     std::vector<Loop> fewer = loops;
     fewer.front().extent = pieces;
     return prepare(formula, fewer, 1);
   };
-  return division;
+  return partition;
 }
 
 }  // namespace
@@ -231,7 +237,7 @@ Division divide(const Formula& formula, const std::vector<Loop>& loops) {
 Kernel formula_kernel(const Formula& formula, int threads) {
   const std::vector<Loop> loops = loop_nest(formula);
   Kernel kernel = prepare(formula, loops, threads);
-  kernel.division = divide(formula, loops);
+  kernel.partition = partition_of(formula, loops);
   return kernel;
 }
 

@@ -273,7 +273,7 @@ std::shared_ptr<const AssembledLoop> assemble_loop(const Formula& formula, const
   constexpr size_t longest_code = 127;
   constexpr size_t most_kept = 1024;
   const auto constants = std::ranges::count(formula.code, Kind::constant, &Instruction::kind);
-  if (panel_kernel().lanes < LoopArguments::widths[0] || formula.code.size() > longest_code ||
+  if (microkernel().lanes < LoopArguments::widths[0] || formula.code.size() > longest_code ||
       constants > std::ssize(LoopArguments().constants) ||
       formula.reads.size() + formula.results.size() > LoopArguments::most_operands ||
       !std::ranges::all_of(formula.code, can_assemble)) {

@@ -62,7 +62,7 @@ void fill_elements(void* to, DType dtype, double value, int64_t count) {
   converter(DType::float64, dtype)(&value, 0, to, 1, count);
 }
 
-TileProgram::TileProgram(const Formula& formula, const Tiling& tiling)
+TileInterpreter::TileInterpreter(const Formula& formula, const Tiling& tiling)
     : full_(tiling.full_tile()), tile_size_(full_.elements()) {
   const auto add_layout = [&](const View& view) {
     const size_t operand = layouts_.size();
@@ -99,7 +99,7 @@ TileProgram::TileProgram(const Formula& formula, const Tiling& tiling)
       registers_bytes_ + operations_.size() * sizeof(void*) + layouts_.size() * sizeof(Frame::Gathered), cache_line);
 }
 
-void TileProgram::assign_registers(const Formula& formula) {
+void TileInterpreter::assign_registers(const Formula& formula) {
   const std::vector<int> last_uses = formula.last_uses();
   // Loads and constants keep their registers from tile to tile.
   const auto is_temporary = [&](int value) { return value >= 0 && formula.code[value].arguments[0] >= 0; };
@@ -129,12 +129,12 @@ void TileProgram::assign_registers(const Formula& formula) {
   }
 }
 
-TileProgram::Frame TileProgram::frame_in(std::byte* memory) const {
+TileInterpreter::Frame TileInterpreter::frame_in(std::byte* memory) const {
   auto* const values = reinterpret_cast<const void**>(memory + registers_bytes_);
   return {memory, values, reinterpret_cast<Frame::Gathered*>(values + operations_.size())};
 }
 
-void TileProgram::start(std::byte* memory) const {
+void TileInterpreter::start(std::byte* memory) const {
   const Frame frame = frame_in(memory);
   std::fill_n(frame.gathered, layouts_.size(), Frame::Gathered{0, {0, 0}});
   for (size_t i = 0; i < operations_.size(); ++i) {
@@ -146,7 +146,7 @@ void TileProgram::start(std::byte* memory) const {
   }
 }
 
-const void* TileProgram::load(const Operation& operation, const Frame& frame, const TileCall& call) const {
+const void* TileInterpreter::load(const Operation& operation, const Frame& frame, const TileCall& call) const {
   const Tile tile = call.tile;
   const int read = operation.instruction.read;
   const TileLayout& layout = layouts_[read];
@@ -169,7 +169,7 @@ const void* TileProgram::load(const Operation& operation, const Frame& frame, co
   return held;
 }
 
-void TileProgram::run(std::byte* memory, const TileCall& call) const {
+void TileInterpreter::run(std::byte* memory, const TileCall& call) const {
   const Frame frame = frame_in(memory);
   const Tile tile = call.tile;
   const auto address = [&](int operand) {

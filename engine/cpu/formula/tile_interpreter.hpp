@@ -28,9 +28,9 @@ void fill_elements(void* to, DType dtype, double value, int64_t count);
 
 /// A formula's code, run one tile at a time: each instruction is a vector loop over the tile. Dense operands are read
 /// and written where they lie, and everything else passes through registers.
-class TileProgram final : public TileCode {
+class TileInterpreter final : public TileCode {
  public:
-  TileProgram(const Formula& formula, const Tiling& tiling);
+  TileInterpreter(const Formula& formula, const Tiling& tiling);
 
   size_t frame_bytes() const override { return frame_bytes_; }
   Tile running_tile() const override { return full_; }

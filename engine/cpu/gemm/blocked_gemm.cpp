@@ -11,13 +11,13 @@ namespace {
 
 /// The floats of `b` that stay in the L2 cache beside the next as many. Processors with wider vectors have a larger
 /// one.
-int64_t block_floats() { return panel_kernel().lanes >= 16 ? 96 * 1024 : 40 * 1024; }
+int64_t block_floats() { return microkernel().lanes >= 16 ? 96 * 1024 : 40 * 1024; }
 
-// The blocks of a DeepProduct.
+// The blocks of a SplitKGemm.
 constexpr int64_t block_depth = 200;
 constexpr int64_t block_columns = 256;
 /// Rows of the result are taken in groups, whose columns of `a` are copied side by side to fit the L1 cache.
-constexpr int64_t group_rows = TransposedProduct::best_stride;
+constexpr int64_t group_rows = TransposedGemm::best_stride;
 constexpr int64_t groups_at_once = 8;
 
 int workers_for(int64_t rows, int64_t depth, int64_t columns, int threads) {
@@ -27,7 +27,7 @@ int workers_for(int64_t rows, int64_t depth, int64_t columns, int threads) {
 }
 
 void pack_matrix(const float* from, const View& layout, Range some, float* packed) {
-  const PanelKernel& kernel = panel_kernel();
+  const Microkernel& kernel = microkernel();
   const int64_t depth = layout.shape[1];
   if (layout.strides[2] <= 1) {
     const int64_t groups = divide_up(some.size() * kernel.width, block_columns);
@@ -57,8 +57,8 @@ void pack_matrix(const float* from, const View& layout, Range some, float* packe
   }
 }
 
-void multiply_groups(const TransposedProduct& whole, float* copies) {
-  const PanelKernel& kernel = panel_kernel();
+void multiply_groups(const TransposedGemm& whole, float* copies) {
+  const Microkernel& kernel = microkernel();
   const bool crowds_the_cache = whole.a_stride % 128 == 0;
   if (whole.rows < group_rows || (whole.columns < 3 * kernel.width && !crowds_the_cache)) {
     kernel.multiply_transposed(whole);
@@ -80,7 +80,7 @@ void multiply_groups(const TransposedProduct& whole, float* copies) {
       }
     }
     for (int64_t i = 0; i < count; ++i) {
-      TransposedProduct part = whole;
+      TransposedGemm part = whole;
       part.a = copies + i * whole.depth * group_rows + rows[i].begin - starts[i];
       part.a_stride = group_rows;
       part.c += rows[i].begin * whole.c_stride;
@@ -99,8 +99,8 @@ View pack_panels(Program& program, const View& matrices, int threads) {
     const View source = matrices.dtype == DType::float32 && (dense_rows || dense_columns)
                             ? matrices
                             : program.dense(matrices, row_major(3), DType::float32);
-    const int64_t size = source.shape[1] * panel_kernel().padded(source.shape[2]);
-    const int64_t panels = panel_kernel().panels(source.shape[2]);
+    const int64_t size = source.shape[1] * microkernel().padded(source.shape[2]);
+    const int64_t panels = microkernel().panels(source.shape[2]);
     const View packed = program.allocate(DType::float32, {source.shape[0], size});
     const OwnKernel kernel{.name = "pack panels",
                            .threads = threads,
@@ -124,7 +124,7 @@ View pack_panels(Program& program, const View& matrices, int threads) {
 
 int64_t fewest_rows(int64_t depth, int64_t columns) { return depth * columns <= block_floats() ? 24 : 192; }
 
-ProductShares::ProductShares(int64_t matrices, int64_t rows, int64_t depth, int64_t columns, int threads)
+GemmPartition::GemmPartition(int64_t matrices, int64_t rows, int64_t depth, int64_t columns, int threads)
     : matrices_(matrices),
       rows_(rows),
       columns_(columns),
@@ -132,13 +132,13 @@ ProductShares::ProductShares(int64_t matrices, int64_t rows, int64_t depth, int6
   if (matrices % workers_ == 0 || matrices >= 8 * workers_) return;
   // The time of the largest share, in multiply-adds for each step in depth, counting the reading of its operands.
   constexpr int64_t read_cost = 4;
-  const int64_t panels = panel_kernel().panels(columns);
+  const int64_t panels = microkernel().panels(columns);
   int64_t best = INT64_MAX;
   for (int64_t across = 1; across <= std::min<int64_t>(workers_, panels); ++across) {
     const int64_t down = std::min(workers_ / across, rows);
     const int64_t height = divide_up(rows, down);
-    const int64_t first = panel_kernel().columns_of(Range{0, panels}.share(0, across), columns).size();
-    const int64_t last = panel_kernel().columns_of(Range{0, panels}.share(across - 1, across), columns).size();
+    const int64_t first = microkernel().columns_of(Range{0, panels}.share(0, across), columns).size();
+    const int64_t last = microkernel().columns_of(Range{0, panels}.share(across - 1, across), columns).size();
     const int64_t width = std::max(first, last);
     if (const int64_t cost = height * width + read_cost * (height + width); cost < best) {
       best = cost;
@@ -148,8 +148,8 @@ ProductShares::ProductShares(int64_t matrices, int64_t rows, int64_t depth, int6
   }
 }
 
-void multiply_in_blocks(const PanelProduct& whole) {
-  const PanelKernel& kernel = panel_kernel();
+void blocked_gemm(const PanelGemm& whole) {
+  const Microkernel& kernel = microkernel();
   const int64_t depth = whole.b.depth;
   const int64_t panels = kernel.panels(whole.columns.size());
   // Windows are cut between their runs, and a plain row anywhere.
@@ -157,8 +157,8 @@ void multiply_in_blocks(const PanelProduct& whole) {
   const Range steps{0, cuts_run ? depth : std::ssize(whole.runs)};
   const int64_t slabs = std::min(steps.size(), divide_up(2 * depth * kernel.width, block_floats()));
   const int64_t blocks = std::min(panels, divide_up(divide_up(depth, slabs) * panels * kernel.width, block_floats()));
-  const Outlet bare = whole.c->bare();
-  PanelProduct part = whole;
+  const EpilogueArgs bare = whole.c->bare();
+  PanelGemm part = whole;
   for (int64_t block = 0; block < blocks; ++block) {
     const Range columns = kernel.columns_of(Range{0, panels}.share(block, blocks), whole.columns.size());
     part.columns = {whole.columns.begin + columns.begin, whole.columns.begin + columns.end};
@@ -183,9 +183,9 @@ void multiply_in_blocks(const PanelProduct& whole) {
   }
 }
 
-DeepProduct::DeepProduct(int64_t depth, int64_t rows, int64_t columns, int threads, bool needs_room)
+SplitKGemm::SplitKGemm(int64_t depth, int64_t rows, int64_t columns, int threads, bool needs_room)
     : depth_(depth), rows_(rows), columns_(columns), workers_(workers_for(rows, depth, columns, threads)) {
-  const PanelKernel& kernel = panel_kernel();
+  const Microkernel& kernel = microkernel();
   // Threads that share the depth need sums of their own; the others each read all of one operand.
   const bool is_deep = depth >= 2 * shallowest * workers_ || depth >= 4 * std::max(rows, columns);
   split_ = is_deep && depth >= workers_                                    ? Split::depth
@@ -199,10 +199,10 @@ DeepProduct::DeepProduct(int64_t depth, int64_t rows, int64_t columns, int threa
   if (split_ == Split::depth && workers_ > 1) worker_floats_ += spread_stride(rows * columns);
 }
 
-size_t DeepProduct::scratch_bytes() const { return workers_ * worker_floats_ * sizeof(float); }
+size_t SplitKGemm::scratch_bytes() const { return workers_ * worker_floats_ * sizeof(float); }
 
-void DeepProduct::run(const float* a, int64_t a_stride, const Supply& b, float* c, void* scratch) const {
-  const int64_t panels = panel_kernel().panels(columns_);
+void SplitKGemm::run(const float* a, int64_t a_stride, const Supply& b, float* c, void* scratch) const {
+  const int64_t panels = microkernel().panels(columns_);
   const auto memory_of = [&](int worker) { return static_cast<float*>(scratch) + worker * worker_floats_; };
   const auto sums_of = [&](int worker) {
     return worker > 0 && split_ == Split::depth ? memory_of(worker + 1) - spread_stride(rows_ * columns_) : c;
@@ -221,9 +221,9 @@ void DeepProduct::run(const float* a, int64_t a_stride, const Supply& b, float* 
   });
 }
 
-void DeepProduct::run_share(const float* a, int64_t a_stride, const Supply& b, float* c, float* scratch, Range depth,
-                            Range rows, Range panels) const {
-  const PanelKernel& kernel = panel_kernel();
+void SplitKGemm::run_share(const float* a, int64_t a_stride, const Supply& b, float* c, float* scratch, Range depth,
+                           Range rows, Range panels) const {
+  const Microkernel& kernel = microkernel();
   float* room = scratch + panel_floats_;
   const int64_t slabs = divide_up(depth.size(), block_depth);
   const int64_t blocks = divide_up(panels.size() * kernel.width, block_columns);

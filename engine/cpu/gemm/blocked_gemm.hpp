@@ -1,6 +1,9 @@
 #pragma once
 
-// Products of any size, cut into shares for the threads and blocks for the caches.
+// The outer loops of our GEMM, after Goto and BLIS: the result is shared out among the threads, and each thread takes
+// as many panels of `b` at a time as stay in its L2 cache. "Depth" is the inner axis, K.
+//
+//     (384 rows, K) x (K, a block of panels)  ->  one microkernel call for each tile of the result
 
 #include "symgraph/engine/cpu/gemm/microkernel.hpp"
 #include "symgraph/engine/cpu/own_kernel.hpp"
@@ -13,17 +16,17 @@ View pack_panels(Program& program, const View& matrices, int threads);
 /// The fewest rows that are worth taking through a packed matrix of this size.
 int64_t fewest_rows(int64_t depth, int64_t columns);
 
-/// How threads share products with packed matrices.
-class ProductShares {
+/// How threads share GEMMs with packed matrices: by matrix, by rows and by columns.
+class GemmPartition {
  public:
   static constexpr int64_t most_rows = 384;
 
-  ProductShares(int64_t matrices, int64_t rows, int64_t depth, int64_t columns, int threads);
+  GemmPartition(int64_t matrices, int64_t rows, int64_t depth, int64_t columns, int threads);
 
   /// Calls `work(matrix, rows, columns)` for every block, in parallel. The columns are whole panels.
   template <class Work>
   void for_each(const Work& work) const {
-    const PanelKernel& kernel = panel_kernel();
+    const Microkernel& kernel = microkernel();
     parallel_ranges(
         workers_, matrices_ * row_shares_ * column_shares_, [&](int /*worker*/, int64_t begin, int64_t end) {
           for (int64_t task = begin; task < end; ++task) {
@@ -47,11 +50,11 @@ class ProductShares {
 };
 
 /// Runs a product on as much of `b` at a time as stays in the L2 cache. `b` is the whole matrix, from its column 0.
-void multiply_in_blocks(const PanelProduct& whole);
+void blocked_gemm(const PanelGemm& whole);
 
 /// c = a^T * b for matrices of any depth, as a weight's gradient needs. The rows of `a` are dense; those of `b` are
 /// supplied a block at a time.
-class DeepProduct {
+class SplitKGemm {
  public:
   struct Block {
     const float* first;
@@ -60,7 +63,7 @@ class DeepProduct {
   /// Gives some rows and columns of `b`, and may put them into `room`, which has `spread_stride` of a row for each.
   using Supply = std::function<Block(Range depth, Range columns, float* room)>;
 
-  DeepProduct(int64_t depth, int64_t rows, int64_t columns, int threads, bool needs_room);
+  SplitKGemm(int64_t depth, int64_t rows, int64_t columns, int threads, bool needs_room);
 
   /// A depth beside which adding up the results of several products costs little.
   static constexpr int64_t shallowest = 384;

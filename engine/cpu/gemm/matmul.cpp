@@ -1,3 +1,5 @@
+// Chooses between our GEMM, oneDNN's and Eigen's for a matrix product.
+
 #include "symgraph/engine/cpu/cpu_backend.hpp"
 #include "symgraph/engine/cpu/gemm/packed_matmul.hpp"
 #include "symgraph/engine/cpu/onednn/primitive.hpp"
@@ -28,8 +30,8 @@ View CpuBackend::matmul(Program& program, const View& a, const View& b, const st
     const View product = matmul_float64(program, a, b);
     return bias ? program.map(Expr(product) + *bias, a.dtype) : product;
   }
-  if (own_kernels_ && !bfloat16_ && own_matmul_pays(program, a, b)) {
-    return program.convert(own_matmul(program, a, b, bias, threads_), a.dtype);
+  if (own_kernels_ && !bfloat16_ && packed_matmul_pays(program, a, b)) {
+    return program.convert(packed_matmul(program, a, b, bias, threads_), a.dtype);
   }
   const ThreadScope scope(threads_);
   Shape shape = a.shape;

@@ -69,7 +69,7 @@ struct Tile {
 
 /// One row of tiles, from `row` and `column` of the product.
 template <int rows, int vectors>
-void multiply_tiles(const PanelProduct& p, int64_t row, int64_t column, int64_t panels) {
+void multiply_tiles(const PanelGemm& p, int64_t row, int64_t column, int64_t panels) {
   // A multiply-add takes four cycles, so a small tile takes turns among several sums.
   constexpr int ways = rows * vectors <= 2 ? 4 : rows * vectors <= 4 ? 2 : 1;
   constexpr int64_t columns = vectors * lanes;
@@ -79,7 +79,7 @@ void multiply_tiles(const PanelProduct& p, int64_t row, int64_t column, int64_t 
   SYMGRAPH_UNROLLED for (int r = 0; r < rows; ++r) {
     a[r] = p.a + (p.a_rows != nullptr ? p.a_rows[row + r] : (row + r) * p.a_stride);
   }
-  const Outlet& out = *p.c;
+  const EpilogueArgs& out = *p.c;
   const int64_t c_row = p.rows.begin + row;
   const int64_t depth = p.run_length * std::ssize(p.runs);
   const float* b = p.b.first + column * p.b.depth + p.b.first_row * columns;
@@ -139,7 +139,7 @@ void multiply_tiles(const PanelProduct& p, int64_t row, int64_t column, int64_t 
 }
 
 template <int rows, int vectors>
-void multiply_tiles(const TransposedProduct& p, int64_t row, int64_t column, int64_t panels) {
+void multiply_tiles(const TransposedGemm& p, int64_t row, int64_t column, int64_t panels) {
   constexpr int64_t columns = vectors * lanes;
   const int64_t a_stride = p.a_stride;
   const int64_t b_stride = p.b_stride != 0 ? p.b_stride : columns;
@@ -154,8 +154,8 @@ void multiply_tiles(const TransposedProduct& p, int64_t row, int64_t column, int
     int64_t at = 0;
     int64_t left = p.depth;
     // With the usual strides as constants, a step has no arithmetic but its own.
-    if (a_stride == TransposedProduct::best_stride && b_stride == columns) {
-      constexpr int64_t step = TransposedProduct::best_stride;
+    if (a_stride == TransposedGemm::best_stride && b_stride == columns) {
+      constexpr int64_t step = TransposedGemm::best_stride;
       for (; left >= unrolled; left -= unrolled, at += unrolled * step, b += unrolled * columns) {
         SYMGRAPH_UNROLLED for (int k = 0; k < unrolled; ++k) tile.multiply_add(a, at + k * step, b + k * columns);
       }
@@ -203,9 +203,9 @@ HWY_INLINE void cover(const Product& p, int64_t rows, int64_t columns) {
   }
 }
 
-void multiply(const PanelProduct& p) { cover(p, p.rows.size(), p.columns.size()); }
+void multiply(const PanelGemm& p) { cover(p, p.rows.size(), p.columns.size()); }
 
-void multiply_transposed(const TransposedProduct& p) { cover(p, p.rows, p.columns); }
+void multiply_transposed(const TransposedGemm& p) { cover(p, p.rows, p.columns); }
 
 void pack(const float* from, int64_t stride, int64_t depth, int64_t columns, float* panels) {
   const auto [full, last_vectors] = count_panels(columns);
@@ -243,7 +243,7 @@ double spin(int64_t rounds) {
   return 2.0 * static_cast<double>(rounds) * hn::ReduceSum(Tag(), total);
 }
 
-PanelKernel make_panel_kernel() { return {lanes, width, &multiply, &multiply_transposed, &pack, &spin}; }
+Microkernel make_microkernel() { return {lanes, width, &multiply, &multiply_transposed, &pack, &spin}; }
 
 }  // namespace
 }  // namespace symgraph::host::HWY_NAMESPACE
@@ -252,10 +252,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace symgraph::host {
 
-HWY_EXPORT(make_panel_kernel);
+HWY_EXPORT(make_microkernel);
 
-const PanelKernel& panel_kernel() {
-  static const PanelKernel kernel = SYMGRAPH_DISPATCH(make_panel_kernel)();
+const Microkernel& microkernel() {
+  static const Microkernel kernel = SYMGRAPH_DISPATCH(make_microkernel)();
   return kernel;
 }
 

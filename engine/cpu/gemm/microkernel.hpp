@@ -1,7 +1,11 @@
 #pragma once
 
-// The innermost loops of our matrix products. A matrix on the right is cut into panels, each a few vectors wide, and
-// a tile of the result, a few rows by one panel, is summed in registers. Strides and offsets count floats.
+// The innermost loops of our GEMM. The right operand is packed into *panels*, each a few vectors wide, and a tile of
+// the result, a few rows by one panel, is summed in registers:
+//
+//     for k in depth:  for r in 6 rows:  tile[r] += broadcast(a[r, k]) * panel[k]
+//
+// Each load then feeds several multiply-adds, which is what reaches the processor's peak. Strides count floats.
 
 #include <cstdint>
 #include <span>
@@ -22,13 +26,13 @@ struct Panels {
 };
 
 /// c = a * b. A row of `a` consists of one or more dense runs, so it can be a window of an image.
-struct PanelProduct {
+struct PanelGemm {
   static constexpr int64_t one_run = 0;
 
   const float* a;
   int64_t a_stride;
   Panels b;
-  const Outlet* c;
+  const EpilogueArgs* c;
   /// Which part of `c` it is. The columns are whole panels.
   Range rows;
   Range columns;
@@ -45,7 +49,7 @@ struct PanelProduct {
 };
 
 /// c = a^T * b, or c += a^T * b.
-struct TransposedProduct {
+struct TransposedGemm {
   /// The `a_stride` for which it is fastest.
   static constexpr int64_t best_stride = 12;
 
@@ -63,12 +67,12 @@ struct TransposedProduct {
 };
 
 /// Those loops for this processor.
-struct PanelKernel {
+struct Microkernel {
   int64_t lanes;
   /// A panel's columns. The last may have fewer, or take in one more vector that would be left over.
   int64_t width;
-  void (*multiply)(const PanelProduct& product);
-  void (*multiply_transposed)(const TransposedProduct& product);
+  void (*multiply)(const PanelGemm& product);
+  void (*multiply_transposed)(const TransposedGemm& product);
   /// Makes `Panels` of a matrix with dense rows.
   void (*pack)(const float* from, int64_t stride, int64_t depth, int64_t columns, float* panels);
   /// Does nothing but multiply-adds for a while, and returns how many operations that was.
@@ -82,7 +86,7 @@ struct PanelKernel {
   }
 };
 
-const PanelKernel& panel_kernel();
+const Microkernel& microkernel();
 
 /// At least `floats`, and an odd number of cache lines, so that the rows of a matrix spread over the cache's sets.
 constexpr int64_t spread_stride(int64_t floats) { return (divide_up(floats, 16) | 1) * 16; }

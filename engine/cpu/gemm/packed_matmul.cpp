@@ -29,17 +29,17 @@ View multiply_rows(Program& program, OwnKernel kernel, const View& a, const View
   kernel.fewest = batched ? 1 : fewest_rows(depth, columns);
   kernel.reads = {{a, a.strides[batched ? 0 : 1]}, {panels, panels.strides[0]}};
   launch_rows(program, kernel, product, columns, bias, [=](int64_t pieces, int threads) -> RowKernel {
-    const ProductShares shares(batched ? pieces : 1, batched ? a.shape[1] : pieces, depth, columns, threads);
-    return {[=](const Call& call, const Outlet& outlet) {
+    const GemmPartition shares(batched ? pieces : 1, batched ? a.shape[1] : pieces, depth, columns, threads);
+    return {[=](const Call& call, const EpilogueArgs& epilogue) {
       shares.for_each([&](int64_t matrix, Range rows, Range some_columns) {
         const int64_t above = matrix * a.shape[1];
-        multiply_in_blocks({.a = floats(call, 0) + matrix * a.strides[0] + rows.begin * a.strides[1],
-                            .a_stride = a.strides[1],
-                            .b = {floats(call, 1) + matrix * panels.strides[0], depth},
-                            .c = &outlet,
-                            .rows = {above + rows.begin, above + rows.end},
-                            .columns = some_columns,
-                            .run_length = depth});
+        blocked_gemm({.a = floats(call, 0) + matrix * a.strides[0] + rows.begin * a.strides[1],
+                      .a_stride = a.strides[1],
+                      .b = {floats(call, 1) + matrix * panels.strides[0], depth},
+                      .c = &epilogue,
+                      .rows = {above + rows.begin, above + rows.end},
+                      .columns = some_columns,
+                      .run_length = depth});
       });
     }};
   });
@@ -54,19 +54,19 @@ View multiply_columns(Program& program, OwnKernel kernel, const View& a, const V
   const int axis = batched ? 0 : 1;
   const View result = program.allocate(DType::float32, {a.shape[0], rows, columns});
   kernel.pieces = a.shape[axis];
-  kernel.fewest = batched ? 1 : DeepProduct::shallowest;
+  kernel.fewest = batched ? 1 : SplitKGemm::shallowest;
   kernel.reads = {{a, a.strides[axis]}, {b, b.strides[axis]}};
   launch(program, kernel, {{result, result.strides[0]}}, [=](int64_t pieces, int threads) -> Kernel {
     const int64_t matrices = batched ? pieces : 1;
     const double work = static_cast<double>(matrices * a.shape[1]) * static_cast<double>(rows * columns) / 8;
     const int workers = matrices >= threads ? threads_for(work, threads) : 1;
-    const DeepProduct product(batched ? a.shape[1] : pieces, rows, columns, workers > 1 ? 1 : threads, false);
+    const SplitKGemm product(batched ? a.shape[1] : pieces, rows, columns, workers > 1 ? 1 : threads, false);
     const auto run = [=](const Call& call) {
       parallel_ranges(workers, matrices, [&](int worker, int64_t begin, int64_t end) {
         for (int64_t matrix = begin; matrix < end; ++matrix) {
-          const DeepProduct::Block right{floats(call, 1) + matrix * b.strides[0], b.strides[1]};
+          const SplitKGemm::Block right{floats(call, 1) + matrix * b.strides[0], b.strides[1]};
           const auto supply = [right](Range depth, Range some, float* /*room*/) {
-            return DeepProduct::Block{right.first + depth.begin * right.stride + some.begin, right.stride};
+            return SplitKGemm::Block{right.first + depth.begin * right.stride + some.begin, right.stride};
           };
           product.run(floats(call, 0) + matrix * a.strides[0], a.strides[1], supply,
                       floats(call, 2) + matrix * rows * columns,
@@ -81,15 +81,15 @@ View multiply_columns(Program& program, OwnKernel kernel, const View& a, const V
 
 }  // namespace
 
-bool own_matmul_pays(const Program& program, const View& a, const View& b) {
+bool packed_matmul_pays(const Program& program, const View& a, const View& b) {
   constexpr int64_t enough_rows = 8;
   constexpr int64_t small_matrix = 4096;
   const int64_t rows = a.shape[a.rank() - 2];
   return program.is_constant(b) || rows >= enough_rows || a.shape.back() * b.shape.back() <= small_matrix;
 }
 
-View own_matmul(Program& program, const View& a, const View& b, const std::optional<View>& bias, int threads,
-                const std::string& name) {
+View packed_matmul(Program& program, const View& a, const View& b, const std::optional<View>& bias, int threads,
+                   const std::string& name) {
   Shape shape = a.shape;
   shape.back() = b.shape.back();
   OwnKernel kernel{name + " panels", threads};

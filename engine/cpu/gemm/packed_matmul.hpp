@@ -1,16 +1,21 @@
 #pragma once
 
-// The matrix products on which our kernels beat oneDNN's. They work in float32, on operands of any floating dtype.
+// Matrix products on our GEMM, in float32, for operands of any floating dtype.
+//
+//     a * b:    b is packed into panels, once for a weight in inference, and the rows of `a` are read where they lie
+//     a^T * b:  a weight's gradient, whose long inner axis is split instead
+//
+// Packing costs a pass over `b`, so a few rows times a large matrix that changes are left to oneDNN.
 
 #include "symgraph/engine/ir/backend.hpp"
 
 namespace symgraph::host {
 
 /// Whether enough rows meet each element of `b` to pay for packing it.
-bool own_matmul_pays(const Program& program, const View& a, const View& b);
+bool packed_matmul_pays(const Program& program, const View& a, const View& b);
 
 /// As `Backend::matmul`. `name` is for the profile.
-View own_matmul(Program& program, const View& a, const View& b, const std::optional<View>& bias, int threads,
-                const std::string& name = "matmul");
+View packed_matmul(Program& program, const View& a, const View& b, const std::optional<View>& bias, int threads,
+                   const std::string& name = "matmul");
 
 }  // namespace symgraph::host

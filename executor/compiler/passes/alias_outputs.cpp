@@ -40,7 +40,7 @@ void postpone_overwriting(Lowered& lowered) {
   // Twice a step's index, or one more to follow that step.
   std::vector<std::pair<int, int>> places(steps.size());
   for (int index = 0; index < std::ssize(steps); ++index) places[index] = {2 * index, index};
-  for (const auto& [value, destination, phase] : lowered.deliveries) {
+  for (const auto& [value, destination, phase] : lowered.outputs) {
     const std::vector<int>& writers = accesses[value.buffer].writers;
     const std::vector<int>& readers = accesses[destination.buffer].readers;
     if (writers.size() != 1 || readers.empty() || steps[readers.back()].phase != phase) continue;
@@ -56,11 +56,11 @@ void postpone_overwriting(Lowered& lowered) {
 
 }  // namespace
 
-void deliver(Lowered& lowered) {
+void alias_outputs(Lowered& lowered) {
   postpone_overwriting(lowered);
   Program& program = lowered.program;
   const std::vector<Accesses> accesses = list_accesses(program);
-  for (const auto& [value, destination, phase] : lowered.deliveries) {
+  for (const auto& [value, destination, phase] : lowered.outputs) {
     if (may_write_over(program, accesses, value.buffer, destination.buffer)) {
       program.buffers[value.buffer].slot = program.buffers[destination.buffer].slot;
       continue;

@@ -4,8 +4,12 @@
 
 namespace symgraph {
 
-/// Makes the steps that compute each result write it straight into its slot. Where the slot's old contents are still
-/// needed, as those of a state may be, the result is copied there at the end of its phase.
-void deliver(Lowered& lowered);
+/// Output aliasing: has the step that computes an output, a gradient or a new weight write it straight into its tensor.
+///
+///     t = w - rate * g; copy t to w    ->    w = w - rate * g
+///
+/// It applies when no later step reads the tensor's old contents; an update is first moved behind their last reader.
+/// Otherwise, as for a state that backward still reads, the copy stays, at the end of its phase.
+void alias_outputs(Lowered& lowered);
 
 }  // namespace symgraph

@@ -22,7 +22,7 @@ std::vector<View*> operands_of(Step& step) {
 }
 
 bool is_summed(const Step& step, size_t operand) {
-  return operand >= step.reads().size() && step.kernel.division.strides[operand] == 0;
+  return operand >= step.reads().size() && step.kernel.partition.strides[operand] == 0;
 }
 
 /// What one slice does, as a program whose arena is a worker's local memory.
@@ -31,9 +31,9 @@ Program one_slice(const Program& program, std::span<const Step> steps, int64_t s
   Program slice(program.backend(), program.options());
   std::unordered_map<int, int> renamed;
   for (const Step& step : steps) {
-    const Division& division = step.kernel.division;
+    const Partition& partition = step.kernel.partition;
     Step& part = slice.steps.emplace_back(Step{.formula = step.formula,
-                                               .kernel = division.part(division.pieces / slices),
+                                               .kernel = partition.part(partition.pieces / slices),
                                                .kernel_reads = step.kernel_reads,
                                                .kernel_writes = step.kernel_writes});
     for (size_t operand = 0; View * view : operands_of(part)) {
@@ -51,7 +51,8 @@ Program one_slice(const Program& program, std::span<const Step> steps, int64_t s
 
 }  // namespace
 
-Step link(const Program& program, std::span<const Step> steps, int64_t slices, const std::unordered_set<int>& local) {
+Step chain_step(const Program& program, std::span<const Step> steps, int64_t slices,
+                const std::unordered_set<int>& local) {
   Program slice = one_slice(program, steps, slices, local);
   const MemoryPlan memory = plan_memory(slice, true);
   Step joined{steps[0].phase, std::ranges::max(steps, {}, [](const Step& step) { return step.kernel.flops; }).origin};
@@ -68,14 +69,14 @@ Step link(const Program& program, std::span<const Step> steps, int64_t slices, c
   double flops = 0;
   for (size_t index = 0; const Step& step : steps) {
     Step& part = slice.steps[index];
-    const Division& division = step.kernel.division;
+    const Partition& partition = step.kernel.partition;
     Chain::Link& link = chain.links.emplace_back(Chain::Link{std::move(part.kernel)});
     link.scratch_offset = static_cast<int64_t>(memory.scratch[index++]);
     for (const View* view : operands_of(part)) {
       const size_t operand = link.places.size();
       const Buffer& buffer = slice.buffers[view->buffer];
       Chain::Place& place = link.places.emplace_back();
-      place.stride = division.strides[operand] * (division.pieces / slices);
+      place.stride = partition.strides[operand] * (partition.pieces / slices);
       place.local_offset = static_cast<int64_t>(memory.buffers[view->buffer] + view->offset * size_of(view->dtype));
       if (is_summed(step, operand)) place.sum_bytes = static_cast<int64_t>(buffer.bytes);
       if (buffer.slot >= 0 || place.sum_bytes > 0)

@@ -7,7 +7,9 @@
 
 namespace symgraph {
 
-/// The one step that runs these as a chain of that many slices. No other step touches the `local` buffers.
-Step link(const Program& program, std::span<const Step> steps, int64_t slices, const std::unordered_set<int>& local);
+/// Makes one step of a chain that `make_chains` has chosen. The `local` buffers, which no other step touches, shrink to
+/// one slice and move into each thread's scratch memory.
+Step chain_step(const Program& program, std::span<const Step> steps, int64_t slices,
+                const std::unordered_set<int>& local);
 
 }  // namespace symgraph

@@ -24,7 +24,7 @@ constexpr size_t longest_reach = 96;
 
 /// One operand of a step.
 struct Use {
-  /// The same for buffers that were delivered to one slot.
+  /// The same for buffers that are aliased to one slot.
   int memory;
   int buffer;
   bool written;
@@ -35,16 +35,16 @@ struct Use {
 };
 
 std::vector<Use> list_uses(const Program& program, const Step& step) {
-  const Division& division = step.kernel.division;
+  const Partition& partition = step.kernel.partition;
   std::vector<Use> uses;
   size_t operand = 0;
   const auto add = [&](const View& view, bool written) {
-    const int64_t stride = division.pieces > 0 ? division.strides[operand++] : 0;
+    const int64_t stride = partition.pieces > 0 ? partition.strides[operand++] : 0;
     if (view.buffer == View::positions) return;
     const Buffer& buffer = program.buffers[view.buffer];
     const auto bytes = static_cast<int64_t>(buffer.bytes);
     uses.push_back({buffer.slot >= 0 ? -1 - buffer.slot : view.buffer, view.buffer, written,
-                    stride * division.pieces == bytes, stride == 0, bytes});
+                    stride * partition.pieces == bytes, stride == 0, bytes});
   };
   for (const View& read : step.reads()) add(read, false);
   for (const View& write : step.writes()) add(write, true);
@@ -85,9 +85,9 @@ struct Budget {
   int64_t largest_bytes = 0;
   int64_t whole_bytes = 0;
 
-  Budget with(const Division& division, const std::vector<Use>& uses) const {
-    Budget more{std::gcd(pieces, division.pieces), std::min(slices, division.pieces / division.fewest), largest_bytes,
-                whole_bytes};
+  Budget with(const Partition& partition, const std::vector<Use>& uses) const {
+    Budget more{std::gcd(pieces, partition.pieces), std::min(slices, partition.pieces / partition.fewest),
+                largest_bytes, whole_bytes};
     for (const Use& use : uses) {
       if (use.whole) more.whole_bytes += use.bytes;
       if (use.cut) more.largest_bytes = std::max(more.largest_bytes, use.bytes);
@@ -115,7 +115,7 @@ class Chainer {
       : program_(&program), workers_(program.backend().chain_workers()), accesses_(list_accesses(program)) {
     for (const Step& step : program.steps) {
       for (const Use& use : uses_.emplace_back(list_uses(program, step))) {
-        if (use.cut && !use.written && step.kernel.division.pieces > 1) read_in_pieces_.insert(use.buffer);
+        if (use.cut && !use.written && step.kernel.partition.pieces > 1) read_in_pieces_.insert(use.buffer);
       }
     }
   }
@@ -154,13 +154,13 @@ class Chainer {
   }
 
   bool join(size_t index) {
-    const Division& division = step(index).kernel.division;
+    const Partition& partition = step(index).kernel.partition;
     const auto stays_in_slice = [&](const Use& use) {
       const Footprint::Entry* entry = open_.of_links.conflict(use);
       return entry != nullptr ? entry->always_cut && use.cut : !use.written || use.cut || use.whole;
     };
-    if (division.pieces < 2 || !std::ranges::all_of(uses_[index], stays_in_slice)) return false;
-    const Budget budget = open_.budget.with(division, uses_[index]);
+    if (partition.pieces < 2 || !std::ranges::all_of(uses_[index], stays_in_slice)) return false;
+    const Budget budget = open_.budget.with(partition, uses_[index]);
     if (budget.choose(workers_) == 0) return false;
     open_.budget = budget;
     open_.links.push_back(index);
@@ -204,7 +204,7 @@ class Chainer {
       if (count == readers.size() + writers.size()) local.insert(buffer);
     }
     done_.push_back(links.size() == 1 ? std::move(links[0])
-                                      : link(*program_, links, open_.budget.choose(workers_), local));
+                                      : chain_step(*program_, links, open_.budget.choose(workers_), local));
     for (const size_t index : open_.deferred) done_.push_back(std::move(step(index)));
     open_ = {};
   }

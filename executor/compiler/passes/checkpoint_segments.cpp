@@ -42,7 +42,7 @@ class Recomputer {
   explicit Recomputer(Lowered& lowered)
       : program_(&lowered.program), accesses_(list_accesses(*program_)), segment_of_(accesses_.size(), none) {
     forward_ = static_cast<int>(std::ranges::count(program_->steps, Phase::forward, &Step::phase));
-    for (const Lowered::Delivery& delivery : lowered.deliveries) accesses_[delivery.value.buffer].writers.clear();
+    for (const Lowered::Output& output : lowered.outputs) accesses_[output.value.buffer].writers.clear();
     choose_cuts();
     for (int buffer = 0; buffer < std::ssize(accesses_); ++buffer) {
       if (!is_large(buffer)) continue;
@@ -130,6 +130,6 @@ class Recomputer {
 
 }  // namespace
 
-void recompute(Lowered& lowered) { Recomputer(lowered).run(); }
+void checkpoint_segments(Lowered& lowered) { Recomputer(lowered).run(); }
 
 }  // namespace symgraph

@@ -118,10 +118,10 @@ std::optional<Epilogue> as_epilogue(const Step& kernel, const Formula& formula) 
 
 }  // namespace
 
-void absorb_epilogues(Lowered& lowered) {
+void fuse_epilogues(Lowered& lowered) {
   std::vector<Step>& steps = lowered.program.steps;
   std::vector<Accesses> accesses = list_accesses(lowered.program);
-  for (const Lowered::Delivery& delivery : lowered.deliveries) accesses[delivery.value.buffer].readers.clear();
+  for (const Lowered::Output& output : lowered.outputs) accesses[output.value.buffer].readers.clear();
   const size_t count = steps.size();
   for (size_t index = 0; index < count; ++index) {
     if (!steps[index].with_epilogue) continue;

@@ -15,7 +15,7 @@ namespace {
 /// A formula up to this size holds next to no memory while it waits, as that of BatchNorm's moving averages.
 constexpr int64_t few_elements = 1 << 12;
 
-/// The memory that a step touches. Buffers that `deliver` has put in one slot count as one.
+/// The memory that a step touches. Buffers that `alias_outputs` has put in one slot count as one.
 struct Footprint {
   std::vector<int> reads;
   std::vector<int> writes;
@@ -138,7 +138,7 @@ class Batcher {
 
 }  // namespace
 
-void batch_updates(Lowered& lowered) {
+void fuse_updates(Lowered& lowered) {
   std::vector<Step> steps;
   auto first = lowered.program.steps.begin();
   for (const Phase phase : {Phase::precompute, Phase::forward, Phase::backward}) {

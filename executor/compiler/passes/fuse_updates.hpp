@@ -12,7 +12,7 @@ namespace symgraph {
 ///                                          one step: {w2 -= rate * g2, w1 -= rate * g1}
 ///
 /// Most of a network's parameters are so small that launching their update takes longer than running it. The price is
-/// that all gradients are alive at once. Runs after `deliver`, when it is known which steps write parameters.
-void batch_updates(Lowered& lowered);
+/// that all gradients are alive at once. Runs after `alias_outputs`, when it is known which steps write parameters.
+void fuse_updates(Lowered& lowered);
 
 }  // namespace symgraph

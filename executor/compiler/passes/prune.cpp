@@ -9,7 +9,7 @@ namespace symgraph {
 void prune(Lowered& lowered) {
   std::vector<Step>& steps = lowered.program.steps;
   std::vector<bool> needed(lowered.program.buffers.size());
-  for (const Lowered::Delivery& delivery : lowered.deliveries) needed[delivery.value.buffer] = true;
+  for (const Lowered::Output& output : lowered.outputs) needed[output.value.buffer] = true;
   const auto is_needed = [&](const View& view) { return needed[view.buffer]; };
 
   std::vector<int> kept;

@@ -35,7 +35,7 @@ class Rematerializer {
       if (!readers.empty() && program_->steps[readers.back()].phase == Phase::backward) fates_[buffer] = Fate::kept;
       if (program_->buffers[buffer].slot >= 0) fates_[buffer] = Fate::needed;
     }
-    for (const Lowered::Delivery& delivery : lowered.deliveries) fates_[delivery.value.buffer] = Fate::needed;
+    for (const Lowered::Output& output : lowered.outputs) fates_[output.value.buffer] = Fate::needed;
   }
 
   void run() {
