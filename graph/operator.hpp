@@ -9,6 +9,7 @@
 
 namespace symgraph {
 class Binder;
+struct Traits;
 struct View;
 }  // namespace symgraph
 
@@ -89,6 +90,8 @@ class Operator {
   /// For the library's own kernels: sets a view for each output, or none to decline.
   virtual void prepare(const Binder& b, std::vector<View>& outputs) const = 0;
   virtual double flops(const std::vector<Shape>& inputs, const Shape& output) const = 0;
+  /// For the library's own operators: what training and export must know of them.
+  virtual void traits(Traits& /*t*/) const {}
 
  protected:
   static std::vector<Symbol> as_outputs(const Symbol& output);
@@ -131,6 +134,9 @@ class Defined final : public Operator {
   double flops([[maybe_unused]] const std::vector<Shape>& inputs, [[maybe_unused]] const Shape& output) const override {
     if constexpr (requires { op_.flops(inputs, output); }) return op_.flops(inputs, output);
     return 0;
+  }
+  void traits([[maybe_unused]] Traits& t) const override {
+    if constexpr (requires { op_.traits(t); }) op_.traits(t);
   }
 
  private:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -34,6 +35,12 @@ struct OperatorInfo {
   bool differentiable = false;
   /// Whether it runs on the CPU, with copies, in a graph that is bound to a GPU.
   bool host_only = false;
+  /// Whether it draws random numbers, with some attributes at least.
+  bool random = false;
+  /// How many inputs it takes with the switches that add some, such as `use_sequence_length`.
+  size_t most_inputs = 0;
+  /// By input, the `__init__` that MXNet gives a variable that it makes for it.
+  std::map<std::string, std::string> initializers;
 };
 
 }  // namespace SYMGRAPH_API symgraph

@@ -23,7 +23,10 @@ void bind_registry(nb::module_& module) {
       .def_ro("doc", &OperatorInfo::doc)
       .def_ro("inputs", &OperatorInfo::inputs)
       .def_ro("outputs", &OperatorInfo::outputs)
-      .def_ro("attributes", &OperatorInfo::attributes);
+      .def_ro("attributes", &OperatorInfo::attributes)
+      .def_ro("random", &OperatorInfo::random)
+      .def_ro("most_inputs", &OperatorInfo::most_inputs)
+      .def_ro("initializers", &OperatorInfo::initializers);
   module.def("list_operators", &list_operators);
   module.def("list_operator_inputs", &list_operator_inputs, "op"_a, "attributes"_a);
   module.def(

@@ -1,4 +1,8 @@
+// The built-in operators, under the headings of the reference.
+
+#include "symgraph/autograd/passes/differentiate.hpp"
 #include "symgraph/ops/core/families.hpp"
+#include "symgraph/registry/registry.hpp"
 
 namespace symgraph {
 
@@ -33,7 +37,7 @@ void add_builtin_ops(Registry& ops) {
   ops.begin_family("Losses");
   add_sample_loss_ops(ops);
   add_loss_ops(ops);
-  add_detection_loss_ops(ops);
+  add_make_loss_ops(ops);
 
   ops.begin_family("Detection");
   add_box_geometry_ops(ops);
@@ -89,6 +93,8 @@ void add_builtin_ops(Registry& ops) {
   add_unique_ops(ops);
   add_histogram_ops(ops);
   add_argwhere_ops(ops);
+
+  add_gradient_ops(ops);
 }
 
 }  // namespace symgraph

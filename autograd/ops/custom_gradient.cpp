@@ -21,6 +21,7 @@ struct CustomGradient {
                                         "between `head_gradient` and each of `gradient0`, ... says.";
   int64_t count = 1;
 
+  static void traits(Traits& t) { t.refers_to_history = true; }
   void fields(Fields& f) {
     f("count", count, "How many inputs get a gradient.").required().between(1, Fields::most_ports);
   }
@@ -76,8 +77,6 @@ Symbol custom_gradient(const Symbol& output, const std::vector<Symbol>& inputs,
   }
   return make(CustomGradient{std::ssize(inputs)}, std::move(all), name);
 }
-
-bool refers_to_history(const Node& node) { return is_grad(node) || node.op->name() == CustomGradient::name; }
 
 void add_custom_gradient_ops(Registry& ops) {
   ops.add<HeadGradient>();

@@ -20,6 +20,7 @@ struct Gradient {
   int64_t num_outputs = 1;
   bool head_gradients = false;
 
+  static void traits(Traits& t) { t.is_gradient = t.refers_to_history = true; }
   void fields(Fields& f) {
     f("num_heads", num_heads, "How many values are differentiated.").required().between(1, Fields::most_ports);
     f("num_outputs", num_outputs, "How many values get a gradient.").required().between(1, Fields::most_ports);
@@ -85,8 +86,6 @@ Symbol probe(const Symbol& graph, std::string_view value) {
   const std::string name(value);
   return group({graph, stop_gradient(inner, name + "_value"), stop_gradient(grad(graph, {inner}), name + "_gradient")});
 }
-
-bool is_grad(const Node& node) { return node.op && node.op->name() == Gradient::name; }
 
 void add_gradient_ops(Registry& ops) {
   ops.begin_family("Autograd");

@@ -30,11 +30,6 @@ class OrderedBackward : public Backward {
 /// Whether the gradient of each input would be more than the zeros of one that nothing flows to.
 std::vector<bool> receives_gradient(std::span<const Symbol> outputs, std::span<const Symbol> inputs);
 
-/// Whether `grad` made the node.
-bool is_grad(const Node& node);
-/// Whether it matters to an operator which nodes its inputs are, and not only what they hold.
-bool refers_to_history(const Node& node);
-
 /// The operators behind `grad` and `custom_gradient`.
 void add_gradient_ops(Registry& ops);
 void add_custom_gradient_ops(Registry& ops);

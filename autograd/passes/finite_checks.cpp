@@ -1,6 +1,5 @@
 #include "symgraph/autograd/passes/finite_checks.hpp"
 
-#include "symgraph/autograd/passes/differentiate.hpp"
 #include "symgraph/engine/ir/functor.hpp"
 #include "symgraph/graph/core/traversal.hpp"
 #include "symgraph/ops/core/core.hpp"
@@ -55,7 +54,8 @@ std::vector<Symbol> with_finite_checks(std::span<const Symbol> roots) {
     if (node.is_variable()) return all_outputs(rebuilt);
     const DefinitionScope scope(node);
     std::vector<Symbol> inputs = rebuilt.inputs();
-    for (size_t i = 0; i < inputs.size() && !refers_to_history(node); ++i) {
+    const size_t checked_inputs = traits_of(node).refers_to_history ? 0 : inputs.size();
+    for (size_t i = 0; i < checked_inputs; ++i) {
       const Port& port = node.signature->inputs[i];
       if (port.role == Port::Role::feed) continue;
       const std::string which = fmt::format("its {} \"{}\"", port.name, inputs[i].name());

@@ -8,36 +8,15 @@
 #include <tuple>
 #include <unordered_set>
 
-#include "symgraph/autograd/passes/differentiate.hpp"
 #include "symgraph/engine/scalar/kernel_language.hpp"
 #include "symgraph/engine/system/fail.hpp"
 #include "symgraph/executor/runtime/slots.hpp"
 #include "symgraph/graph/core/attributes.hpp"
 #include "symgraph/graph/core/names.hpp"
 #include "symgraph/graph/core/traversal.hpp"
-#include "symgraph/graph/mxnet/attribute_text.hpp"
-#include "symgraph/ops/elementwise.hpp"
 
 namespace symgraph {
 namespace {
-
-/// The form of an operator with a number that takes the number as a tensor, so that a new number needs no new plan.
-struct Lifting {
-  std::string_view op;
-  Symbol (*apply)(const Symbol&, const Symbol&, Name);
-  bool reversed = false;
-};
-
-const Lifting* lifting_of(const Node& node) {
-  static constexpr std::array<Lifting, 6> all{{{"_plus_scalar", broadcast_add},
-                                               {"_minus_scalar", broadcast_sub},
-                                               {"_rminus_scalar", broadcast_sub, true},
-                                               {"_mul_scalar", broadcast_mul},
-                                               {"_div_scalar", broadcast_div},
-                                               {"_rdiv_scalar", broadcast_div, true}}};
-  const auto* found = std::ranges::find(all, node.op->name(), &Lifting::op);
-  return found != all.end() ? found : nullptr;
-}
 
 /// A key that no other node of this process, or of its forks, has.
 int64_t next_random_key() {
@@ -57,7 +36,8 @@ std::vector<Symbol> nodes_behind(std::span<const Symbol> roots) {
   const auto is_known = [](const Node& node) { return node.is_variable() || !node.memo.values.empty(); };
   std::vector<Symbol> order = topological_order(roots, is_known);
   std::vector<Symbol> gradients;
-  std::ranges::copy_if(order, std::back_inserter(gradients), [](const Symbol& node) { return is_grad(node.node()); });
+  std::ranges::copy_if(order, std::back_inserter(gradients),
+                       [](const Symbol& node) { return traits_of(node).is_gradient; });
   if (gradients.empty()) return order;
   std::unordered_set<const Node*> history;
   for (const Symbol& node : topological_order(gradients)) history.insert(&node.node());
@@ -171,12 +151,11 @@ class Job {
       key_ +=
           computed != places_.end() ? fmt::format(" {}:{}", computed->second, input.index()) : describe_leaf(node, i);
     }
-    const std::vector<Field> fields = fields_of(*node.op);
-    if (lifts_ && lifting_of(node) != nullptr) {
-      inputs_.emplace(number_name(places_.size()),
-                      Tensor::full({}, *std::get<double*>(fields[0].member), DType::float64));
+    // A number that is taken as a tensor needs no new plan when it changes.
+    if (const Traits traits = traits_of(node); lifts_ && traits.with_tensor) {
+      inputs_.emplace(number_name(places_.size()), Tensor::full({}, traits.number, DType::float64));
     } else {
-      for (const Field& field : fields) key_ += '\0' + print_field(field, ShapeDialect::numpy);
+      key_ += attribute_key(*node.op);
     }
     key_ += '\n';
   }
@@ -273,11 +252,9 @@ class Job {
       }
       copy->repeats = repeats_[copies.size()];
       copy->number = std::ssize(copies) + 1;
-      if (const Lifting* lifting = lifts_ ? lifting_of(*copy) : nullptr) {
-        const Symbol number = variable(number_name(copies.size()));
-        const Name name(copy->name, copy->where);
-        copies.push_back(lifting->reversed ? lifting->apply(number, copy->inputs[0], name)
-                                           : lifting->apply(copy->inputs[0], number, name));
+      if (const Traits traits = traits_of(*copy); lifts_ && traits.with_tensor) {
+        copies.push_back(
+            traits.with_tensor(copy->inputs[0], variable(number_name(copies.size())), {copy->name, copy->where}));
       } else {
         copies.push_back(Node::output(std::move(copy), 0));
       }

@@ -61,6 +61,12 @@ Attributes spell_attributes(const Operator& op, ShapeDialect dialect) {
   return attributes;
 }
 
+std::string attribute_key(const Operator& op) {
+  std::string key;
+  for (const Field& field : fields_of(op)) key += '\0' + print_field(field, ShapeDialect::numpy);
+  return key;
+}
+
 std::vector<AttributeInfo> describe_attributes(const Operator& prototype) {
   const std::unique_ptr<Operator> unset = with_json_defaults(prototype.clone());
   std::vector<AttributeInfo> all;

@@ -18,6 +18,9 @@ std::unique_ptr<Operator> configure(const Operator& prototype, const Attributes&
 /// The attributes that JSON must spell out.
 Attributes spell_attributes(const Operator& op, ShapeDialect dialect);
 
+/// Text that is equal for two operators of one kind if, and only if, their attributes are.
+std::string attribute_key(const Operator& op);
+
 std::vector<AttributeInfo> describe_attributes(const Operator& prototype);
 
 }  // namespace symgraph

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "symgraph/engine/ir/backend.hpp"
+#include "symgraph/graph/core/traits.hpp"
 #include "symgraph/graph/operator.hpp"
 
 namespace symgraph {

@@ -28,6 +28,14 @@ size_t Expansion::index_of(Input which) const {
   return index;
 }
 
+Traits traits_of(const Operator& op) {
+  Traits traits;
+  op.traits(traits);
+  return traits;
+}
+
+Traits traits_of(const Node& node) { return node.op ? traits_of(*node.op) : Traits(); }
+
 std::vector<Symbol> Operator::as_outputs(const Symbol& output) { return output.outputs(); }
 
 void set_outputs(const Binder& b, const Expr& output, std::vector<View>& outputs) {

@@ -29,11 +29,41 @@ Signature signature_with(const Operator& prototype, int number) {
   return site.signature;
 }
 
+/// Turns on, one after another, each switch and choice that brings more inputs.
+size_t most_inputs_of(const Operator& prototype, size_t by_default) {
+  const std::unique_ptr<Operator> op = prototype.clone();
+  size_t most = by_default;
+  for (const Field& field : fields_of(*op)) {
+    const auto* choice = std::get_if<Field::Choice>(&field.member);
+    if (choice == nullptr && !describe_type(field).starts_with("bool")) continue;
+    std::string best = print_field(field, ShapeDialect::numpy);
+    for (const std::string_view value :
+         choice != nullptr ? choice->names : std::vector<std::string_view>{"False", "True"}) {
+      if (value == "None") continue;
+      parse_field(field, value, ShapeDialect::numpy);
+      if (const size_t count = signature_with(*op, 2).inputs.size(); count > most) {
+        most = count;
+        best = value;
+      }
+    }
+    parse_field(field, best, ShapeDialect::numpy);
+  }
+  return most;
+}
+
+std::string saved_initializer(const InitialValue& start) {
+  const auto* value = std::get_if<double>(&start.rule);
+  if (value == nullptr) return R"(["bilinear", {}])";
+  if (*value == 0 || *value == 1) return *value == 0 ? R"(["zero", {}])" : R"(["one", {}])";
+  return fmt::format(R"(["constant", {{"value": {}}}])", *value);
+}
+
 void describe_ports(const Operator& prototype, OperatorInfo& info) {
   const Signature two = signature_with(prototype, 2);
   const Signature three = signature_with(prototype, 3);
   std::ranges::transform(two.inputs, std::back_inserter(info.inputs), &Port::name);
   std::ranges::copy_n(two.outputs.begin(), static_cast<int>(two.visible_outputs), std::back_inserter(info.outputs));
+  info.most_inputs = most_inputs_of(prototype, two.inputs.size());
   if (three.inputs.size() > two.inputs.size()) info.inputs.emplace_back("...");
   if (three.visible_outputs > two.visible_outputs) info.outputs.emplace_back("...");
 }
@@ -60,19 +90,28 @@ std::vector<std::string> Registry::names() const {
   return all;
 }
 
+OperatorInfo Registry::describe(std::string_view name) const {
+  const auto& [op, aliases, family] = entries_[by_name_.find(name)->second];
+  const Operator::Abilities can = op->abilities();
+  const Traits traits = traits_of(*op);
+  OperatorInfo info{.name = std::string(op->name()),
+                    .aliases = aliases,
+                    .family = family,
+                    .doc = std::string(op->doc()),
+                    .attributes = describe_attributes(*op),
+                    .differentiable = can.gradient || can.expansion,
+                    .host_only = can.host_only,
+                    .random = traits.is_random};
+  for (const auto& [input, start] : traits.initial_values) {
+    if (start.is_saved) info.initializers.emplace(input, saved_initializer(start));
+  }
+  describe_ports(*op, info);
+  return info;
+}
+
 std::vector<OperatorInfo> Registry::describe() const {
   std::vector<OperatorInfo> all;
-  for (const auto& [op, aliases, family] : entries_) {
-    const Operator::Abilities can = op->abilities();
-    all.push_back({.name = std::string(op->name()),
-                   .aliases = aliases,
-                   .family = family,
-                   .doc = std::string(op->doc()),
-                   .attributes = describe_attributes(*op),
-                   .differentiable = can.gradient || can.expansion,
-                   .host_only = can.host_only});
-    describe_ports(*op, all.back());
-  }
+  for (const Entry& entry : entries_) all.push_back(describe(entry.prototype->name()));
   std::ranges::sort(all, {}, &OperatorInfo::name);
   return all;
 }

@@ -32,6 +32,8 @@ class Registry {
   /// Names and aliases.
   std::vector<std::string> names() const;
   std::vector<OperatorInfo> describe() const;
+  /// There must be such an operator.
+  OperatorInfo describe(std::string_view name) const;
 
  private:
   struct Entry {

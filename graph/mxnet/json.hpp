@@ -24,6 +24,9 @@ Attributes saved_attributes(const Node& node, ShapeDialect dialect);
 /// The reverse, for all but the operator's attributes.
 void annotate(Node& node, std::string key, std::string value, ShapeDialect dialect);
 
+/// The dialect that goes with an operator's name, which may be a NumPy alias of a classic operator.
+ShapeDialect dialect_of_name(std::string_view op);
+
 /// The classic dialect, unless the node cannot be spelled in it.
 ShapeDialect dialect_for(const Node& node);
 

@@ -40,15 +40,18 @@ void annotate(Node& node, std::string key, std::string value, ShapeDialect diale
   }
 }
 
+ShapeDialect dialect_of_name(std::string_view op) {
+  return op.starts_with("_np") ? ShapeDialect::numpy : ShapeDialect::classic;
+}
+
 ShapeDialect dialect_for(const Node& node) {
   const auto needs_numpy = [](const Field& field) {
     const auto* shape = std::get_if<std::optional<Shape>*>(&field.member);
     return shape != nullptr && needs_numpy_dialect(**shape);
   };
-  const bool numpy = node.op
-                         ? node.op->name().starts_with("_np") || std::ranges::any_of(fields_of(*node.op), needs_numpy)
-                         : needs_numpy_dialect(node.hints.shape);
-  return numpy ? ShapeDialect::numpy : ShapeDialect::classic;
+  const bool numpy =
+      node.op ? std::ranges::any_of(fields_of(*node.op), needs_numpy) : needs_numpy_dialect(node.hints.shape);
+  return numpy ? ShapeDialect::numpy : dialect_of_name(node.op ? node.op->name() : "");
 }
 
 }  // namespace symgraph

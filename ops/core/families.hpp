@@ -4,8 +4,7 @@
 
 namespace symgraph {
 
-/// Adds every operator of `ops/`. Each file's function is called by name, so nothing runs before `main`.
-void add_builtin_ops(Registry& ops);
+// Each file of operators has one of these. `registry/builtin.cpp` calls them, so nothing runs before `main`.
 
 void add_unary_ops(Registry& ops);
 void add_binary_ops(Registry& ops);
@@ -31,7 +30,7 @@ void add_softmax_ops(Registry& ops);
 void add_loss_ops(Registry& ops);
 void add_sample_loss_ops(Registry& ops);
 void add_quantize_ops(Registry& ops);
-void add_detection_loss_ops(Registry& ops);
+void add_make_loss_ops(Registry& ops);
 void add_box_geometry_ops(Registry& ops);
 void add_matching_ops(Registry& ops);
 void add_nms_ops(Registry& ops);

@@ -16,7 +16,8 @@ constexpr BinaryFunction addition{
     numeric,
     [](X a, X b) { return a + b; },
     [](S dy, O, O, S) { return dy; },
-    [](S dy, O, O, S) { return dy; }};
+    [](S dy, O, O, S) { return dy; },
+    true};
 
 constexpr BinaryFunction subtraction{{"elemwise_sub _minus _Minus _sub", "broadcast_sub broadcast_minus",
                                       "_minus_scalar _MinusScalar", "_rminus_scalar _RMinusScalar"},
@@ -24,14 +25,16 @@ constexpr BinaryFunction subtraction{{"elemwise_sub _minus _Minus _sub", "broadc
                                      numeric,
                                      [](X a, X b) { return a - b; },
                                      [](S dy, O, O, S) { return dy; },
-                                     [](S dy, O, O, S) { return -dy; }};
+                                     [](S dy, O, O, S) { return -dy; },
+                                     true};
 
 constexpr BinaryFunction multiplication{{"elemwise_mul _mul _Mul", "broadcast_mul", "_mul_scalar _MulScalar"},
                                         "a * b.",
                                         numeric,
                                         [](X a, X b) { return a * b; },
                                         [](S dy, O, O b, S) { return dy * b; },
-                                        [](S dy, O a, O, S) { return dy * a; }};
+                                        [](S dy, O a, O, S) { return dy * a; },
+                                        true};
 
 constexpr BinaryFunction division{
     {"elemwise_div _div _Div", "broadcast_div", "_div_scalar _DivScalar", "_rdiv_scalar _RDivScalar"},
@@ -39,7 +42,8 @@ constexpr BinaryFunction division{
     numeric,
     [](X a, X b) { return a / b; },
     [](S dy, O, O b, S) { return dy / b; },
-    [](S dy, O, O b, S y) { return -(dy * y / b); }};
+    [](S dy, O, O b, S y) { return -(dy * y / b); },
+    true};
 
 Symbol power_by_base(S dy, O a, O b, S /*y*/) {
   if (b.symbol) return core::masked(*b.symbol, dy * b * power(a, b - 1));

@@ -49,6 +49,13 @@ struct ScalarOp {
   }
 
   void fields(Fields& f) { f("scalar", scalar, reversed ? "The left operand." : "The right operand.").required(); }
+  void traits(Traits& t) const {
+    if (!function->lifts_number) return;
+    t.number = scalar;
+    t.with_tensor = [this](const Symbol& data, const Symbol& number, const Name& name) {
+      return apply_broadcast(*function, reversed ? number : data, reversed ? data : number, name);
+    };
+  }
   void relate(const Rule& r) const { core::relate_same_type(r, function->dtypes); }
   Expr prepare(const Binder& b) const {
     return reversed ? function->formula(scalar, b.input()) : function->formula(b.input(), scalar);

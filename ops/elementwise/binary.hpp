@@ -24,6 +24,8 @@ struct BinaryFunction {
   Expr (*formula)(const Expr& a, const Expr& b);
   Derivative by_lhs = nullptr;
   Derivative by_rhs = nullptr;
+  /// Whether the forms with a number give just what the broadcasting form gives with that number in a tensor.
+  bool lifts_number = false;
 };
 
 /// The operator that fits the operands. Without a reversed form, `mirror` is the function with its operands swapped.

@@ -23,6 +23,7 @@ struct UnaryOp {
   UnaryOp() = default;
   UnaryOp(const UnaryFunction& function) : function(&function), name(first_word(function.names)), doc(function.doc) {}
 
+  void traits(Traits& t) const { t.keeps_terms = name == "negative"; }
   void relate(const Rule& r) const { core::relate_same_type(r, function->dtypes); }
   Expr prepare(const Binder& b) const { return function->formula(b.input()); }
   void gradient(Backward& g) const {

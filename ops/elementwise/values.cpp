@@ -12,12 +12,14 @@ using core::SameType;
 struct Identity : SameType<any_dtype> {
   static constexpr std::string_view name = "_copy", doc = "The input itself.";
 
+  static void traits(Traits& t) { t.keeps_terms = true; }
   static Symbol expand(const Expansion& e) { return e.input(); }
 };
 
 struct BlockGrad : SameType<any_dtype> {
   static constexpr std::string_view name = "BlockGrad", doc = "The input itself; no gradient flows back through it.";
 
+  static void traits(Traits& t) { t.blocks_gradient = true; }
   static View prepare(const Binder& b) { return b.input(); }
   static void gradient(Backward& /*g*/) {}
 };
@@ -76,6 +78,7 @@ struct Cast {
   static constexpr std::string_view name = "Cast", doc = "Converts the dtype. Floats truncate to integers, which wrap.";
   DType dtype = DType::float32;
 
+  static void traits(Traits& t) { t.keeps_terms = true; }
   void fields(Fields& f) { f("dtype", dtype, "The output's dtype.").required(); }
   void relate(const Rule& r) const {
     const Dims shape = r.dims();

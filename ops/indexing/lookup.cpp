@@ -81,6 +81,7 @@ struct PickOp : Pick {
       name = "pick",
       doc = "One entry of an axis for each position along the others. The index may keep that axis, with extent 1.";
 
+  void traits(Traits& t) const { t.picks_class = axis == -1; }
   void fields(Fields& f) {
     f("axis", axis, "The axis.");
     f("keepdims", keepdims, "Keep the axis, with an extent of 1.");

@@ -18,6 +18,7 @@ Symbol as_matrix(const Symbol& x, int cut) {
 struct FullyConnectedOp : FullyConnected {
   static constexpr std::string_view name = "FullyConnected", doc = "data * weight^T + bias.";
 
+  static void traits(Traits& t) { t.initial_values = {{"bias", {0.0}}}; }
   void fields(Fields& f) {
     f("num_hidden", num_hidden, "The output's width.").required().at_least(1);
     f("no_bias", no_bias, "Leave out the learned offset.");

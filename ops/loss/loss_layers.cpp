@@ -4,12 +4,17 @@
 #include <cmath>
 #include <utility>
 
+#include "symgraph/graph/infer.hpp"
+#include "symgraph/ops/axes.hpp"
 #include "symgraph/ops/core/core.hpp"
 #include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/core/relations.hpp"
+#include "symgraph/ops/indexing.hpp"
+#include "symgraph/ops/loss/classes.hpp"
 #include "symgraph/ops/loss_layers.hpp"
 #include "symgraph/ops/math.hpp"
 #include "symgraph/ops/nn.hpp"
+#include "symgraph/ops/shape.hpp"
 
 namespace symgraph {
 namespace {
@@ -18,6 +23,12 @@ using core::as;
 using core::label_type;
 using core::reshape_to;
 using core::widen;
+
+/// Written so that its gradient is softmax(scores) - target, even where the target does not add up to 1.
+Symbol cross_entropy_with(const Symbol& scores, const Symbol& target) {
+  const Symbol shifted = scores - stop_gradient(core::reduce(Reduction::max, scores, {1}));
+  return log(core::sum_over(exp(shifted), {1})) - core::sum_over(core::masked(target, shifted) * target, {1});
+}
 
 struct SoftmaxOutputOp : SoftmaxOutput {
   static constexpr std::string_view
@@ -103,17 +114,55 @@ struct SoftmaxOutputOp : SoftmaxOutput {
     const Symbol label = core::select(counts, core::checked_index(core::masked(counts, number), classes, "a label"),
                                       as(DType::int64, number));
 
-    Symbol target = as(p.dtype(), equal(label, core::positions({classes, 1})));
-    if (smooth_alpha != 0 && !multi_output) {
-      const double wrong = smooth_alpha / static_cast<double>(std::max<int64_t>(classes - 1, 1));
-      target = target * (1 - smooth_alpha - wrong) + wrong;
-    }
+    const Symbol target = smoothed(as(p.dtype(), equal(label, core::positions({classes, 1}))));
     const Symbol difference = use_ignore ? core::masked(counts, p - target) : p - target;
     if (normalization == LossNormalization::valid) {
       return difference * (grad_scale / maximum(core::sum_over(counts, {0, 2}), 1));
     }
     const int64_t divisor = normalization == LossNormalization::batch ? labels.elements() : labels[2];
     return difference * (grad_scale / static_cast<double>(divisor));
+  }
+
+  Symbol smoothed(const Symbol& target) const {
+    if (smooth_alpha == 0 || multi_output) return target;
+    const double wrong = smooth_alpha / static_cast<double>(std::max<int64_t>(target.shape()[1] - 1, 1));
+    return target * (1 - smooth_alpha - wrong) + wrong;
+  }
+
+  void traits(Traits& t) const {
+    t.is_loss_layer = true;
+    t.uses_head_gradient = out_grad;
+    t.ignored_label = std::trunc(ignore_label);
+    t.loss = [this](const Symbol& data, const Symbol& label, int64_t samples) {
+      return loss(classes_of(data, label), samples);
+    };
+    t.accuracy = [this](const Symbol& data, const Symbol& label) { return classes_of(data, label).accuracy(); };
+    t.prediction = [this](const Symbol& data, const Name& name) { return probabilities(data, name); };
+  }
+
+  core::Classes classes_of(const Symbol& data, const Symbol& label) const {
+    return {data, label, std::trunc(ignore_label), grid(data.shape())};
+  }
+
+  Fraction loss(const core::Classes& classes, int64_t samples) const {
+    if (classes.is_distribution)
+      return {cross_entropy_with(classes.scores, classes.label) * grad_scale, core::as_count(samples)};
+    const Symbol& present = classes.present;
+    const Symbol label = core::checked_index(core::masked(present, classes.label), classes.count(), "a label");
+    const Symbol target = smoothed(as(present.dtype(), equal(label, core::positions({classes.count(), 1}))) * present);
+    Symbol losses = cross_entropy_with(classes.scores, target) * grad_scale;
+    if (use_ignore) losses = core::masked(present, losses);
+    if (normalization == LossNormalization::valid) return {losses, present};
+    const Shape places = classes.places();
+    return {losses,
+            core::as_count(normalization == LossNormalization::batch ? places.elements() : samples * places[2])};
+  }
+
+  Symbol probabilities(const Symbol& data, const Name& name) const {
+    if (multi_output) return softmax(data, {.axis = 1}, name);
+    const std::optional<Shape> shape = infer_partial(data).outputs[0].shape;
+    if (preserve_shape || (shape && shape->rank() == 2)) return softmax(data, {}, name);
+    return reshape_like(softmax(flatten(data)), data, name);
   }
 };
 
@@ -143,6 +192,18 @@ struct Regression : RegressionOutput {
     const double scale = grad_scale / static_cast<double>(label.sub(1, label.rank()).elements());
     g.set("data", as(g.input("data").dtype(), slope * scale));
   }
+
+  /// `of` gives each element's loss.
+  void set_loss(Traits& t, Symbol (*of)(const Symbol& x, const Symbol& label)) const {
+    t.is_loss_layer = true;
+    t.loss = [this, of](const Symbol& data, const Symbol& label, int64_t samples) -> Fraction {
+      const Symbol x = widen(data);
+      return {of(x, reshape_to(as(x.dtype(), label), x.shape())) * grad_scale,
+              core::as_count(samples * label.shape().sub(1, label.rank()).elements())};
+    };
+  }
+  /// The layers' slopes at 0 are not those of `abs`.
+  static Symbol side_of(const Symbol& x) { return stop_gradient(greater(x, 0) * 2 - 1); }
 };
 
 struct LinearRegressionOutput : Regression {
@@ -150,6 +211,9 @@ struct LinearRegressionOutput : Regression {
       name = "LinearRegressionOutput",
       doc = "Outputs the data. Its gradient is (data - label) over the number of labels of a sample.";
 
+  void traits(Traits& t) const {
+    set_loss(t, [](const Symbol& x, const Symbol& y) { return square(x - y) / 2; });
+  }
   static Symbol expand(const Expansion& e) { return e.input("data"); }
   void gradient(Backward& g) const { set_gradient(g, error(g)); }
 };
@@ -158,6 +222,24 @@ struct LogisticRegressionOutput : Regression {
   static constexpr std::string_view
       name = "LogisticRegressionOutput",
       doc = "Outputs sigmoid(data). Its gradient is (output - label) over the number of labels of a sample.";
+
+  void traits(Traits& t) const {
+    set_loss(t, [](const Symbol& x, const Symbol& y) {
+      const Symbol side = side_of(x);
+      return log1p(exp(-x * side)) + x * ((side + 1) / 2 - y);
+    });
+    t.accuracy = accuracy;
+    t.prediction = [](const Symbol& data, const Name& name) { return sigmoid(data, name); };
+  }
+  /// One output is a yes or a no; several are classes.
+  static Fraction accuracy(const Symbol& data, const Symbol& given) {
+    const Shape rows{data.shape()[0], data.shape().sub(1, data.rank()).elements()};
+    const Symbol scores = reshape_to(widen(data), rows);
+    const Symbol label = reshape_to(as(scores.dtype(), given), rows);
+    const Symbol hits = rows[1] == 1 ? equal(greater(scores, 0), greater(label, 0.5))
+                                     : equal(argmax(scores, {.axis = 1}), argmax(label, {.axis = 1}));
+    return {as(scores.dtype(), hits), core::as_count(rows[0])};
+  }
 
   static Symbol expand(const Expansion& e) { return sigmoid(e.input("data")); }
   void gradient(Backward& g) const { set_gradient(g, error(g)); }
@@ -168,6 +250,9 @@ struct MAERegressionOutput : Regression {
       name = "MAERegressionOutput",
       doc = "Outputs the data. Its gradient is 1 above the label, else -1, over the number of labels of a sample.";
 
+  void traits(Traits& t) const {
+    set_loss(t, [](const Symbol& x, const Symbol& y) { return (x - y) * side_of(x - y); });
+  }
   static Symbol expand(const Expansion& e) { return e.input("data"); }
   void gradient(Backward& g) const { set_gradient(g, greater(error(g), 0) * 2 - 1); }
 };
@@ -193,15 +278,27 @@ struct SVMOutputOp : SVMOutput {
     r.output(t, data);
   }
   static Symbol expand(const Expansion& e) { return e.input("data"); }
-  void gradient(Backward& g) const {
-    const Symbol scores = widen(g.input("data"));
-    Shape column = scores.shape();
+
+  /// -1 for the label's class, and 1 for the others.
+  static Symbol direction_of(const Symbol& data, const Symbol& given) {
+    Shape column = data.shape();
     const int64_t classes = std::exchange(column.back(), 1);
-    const Symbol label = reshape_to(core::checked_index(g.input("label"), classes, "a label"), column);
-    const Symbol direction = 1 - as(scores.dtype(), equal(label, core::positions({classes}))) * 2;
-    const Symbol hinge = relu(direction * scores + margin);
+    const Symbol label = reshape_to(core::checked_index(given, classes, "a label"), column);
+    return 1 - as(compute_type(data.dtype()), equal(label, core::positions({classes}))) * 2;
+  }
+  void gradient(Backward& g) const {
+    const Symbol direction = direction_of(g.input("data"), g.input("label"));
+    const Symbol hinge = relu(direction * widen(g.input("data")) + margin);
     const Symbol slope = use_linear ? sign(hinge) : hinge * 2;
     g.set("data", as(g.input("data").dtype(), slope * direction * regularization_coefficient));
+  }
+  void traits(Traits& t) const {
+    t.is_loss_layer = true;
+    t.accuracy = core::accuracy_of_last_axis();
+    t.loss = [this](const Symbol& data, const Symbol& label, int64_t samples) -> Fraction {
+      const Symbol hinge = relu(direction_of(data, label) * widen(data) + margin);
+      return {(use_linear ? hinge : square(hinge)) * regularization_coefficient, core::as_count(samples)};
+    };
   }
 };
 
@@ -215,6 +312,10 @@ struct KLSparseness {
   double penalty = 0.001;
   double momentum = 0.9;
 
+  static void traits(Traits& t) {
+    t.adds_gradient = true;
+    t.initial_values = {{"moving_avg", {0.0}}};
+  }
   void fields(Fields& f) {
     f("sparseness_target", sparseness_target, "The wanted average.").between(0, 1);
     f("penalty", penalty, "The weight of the divergence.");

@@ -8,6 +8,7 @@
 #include "symgraph/ops/core/core.hpp"
 #include "symgraph/ops/core/families.hpp"
 #include "symgraph/ops/core/relations.hpp"
+#include "symgraph/ops/loss/classes.hpp"
 #include "symgraph/ops/losses.hpp"
 #include "symgraph/ops/math.hpp"
 #include "symgraph/ops/nn.hpp"
@@ -52,6 +53,10 @@ struct CrossEntropyOp : ClassLoss {
   static constexpr std::string_view name = "cross_entropy",
                                     doc = "The mean of -log(softmax(data)[label]), with classes along the last axis.";
 
+  void traits(Traits& t) const {
+    t.ignored_label = ignore_label;
+    t.accuracy = core::accuracy_of_last_axis(t.ignored_label);
+  }
   void fields(Fields& f) {
     f("ignore_label", ignore_label, "The label of padding, which is left out of the mean.");
     f("smoothing", smoothing, "The share of the target that is spread evenly over all classes.").between(0, 1);
@@ -82,6 +87,10 @@ struct SoftmaxCrossEntropy {
           "The sum over a matrix's rows of -log(softmax(data)[label]). The probability is floored at 1e-8 in the "
           "value, but not in the gradient.";
 
+  static void traits(Traits& t) {
+    t.sums_terms = true;
+    t.accuracy = core::accuracy_of_last_axis();
+  }
   static void relate(const Rule& r) { relate_class_loss(r, r.join({r.dim("batch")})); }
   static Symbol expand(const Expansion& e) {
     const Symbol logs = at_labels(log_probabilities(e), e.input("label"));
@@ -96,6 +105,7 @@ struct SparseCrossEntropy {
       name = "sparse_softmax_cross_entropy",
       doc = "-log(softmax(logits)[label]) for each sample, with classes along the last axis and integer labels.";
 
+  static void traits(Traits& t) { t.accuracy = core::accuracy_of_last_axis(); }
   static void relate(const Rule& r) {
     const Type t = r.type(floating);
     const Dims samples = r.dims();
@@ -120,6 +130,7 @@ struct CosineDistanceOp : CosineDistance {
           "weights * (1 - the dot product of predictions and labels along an axis, which keeps an extent of 1). "
           "Nothing is normalised, and the weights have no gradient.";
 
+  static void traits(Traits& t) { t.compares_with_labels = true; }
   void fields(Fields& f) {
     f("axis", axis, "The axis of the vectors.").required();
     f("reduction", reduction, {"none", "sum", "mean_by_weight", "mean_by_nonzero_weights"},
@@ -159,6 +170,7 @@ struct CosineDistanceOp : CosineDistance {
 /// The mean of `Loss::of(prediction, label)`.
 template <class Loss, class LossAttributes = ElementLoss>
 struct MeanOverElements : LossAttributes {  // NOLINT(bugprone-crtp-constructor-accessibility): an aggregate.
+  void traits(Traits& t) const { t.ignored_label = this->ignore_label; }
   void fields(Fields& f) {
     f("ignore_label", this->ignore_label, "The label of padding, which is left out of the mean. It may be nan.");
   }

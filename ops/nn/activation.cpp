@@ -50,6 +50,10 @@ struct LeakyReLUOp : LeakyReLU {
                                                             "Activations that differ from relu below 0, and the exact "
                                                             "gelu. prelu learns a slope for each entry of axis 1.";
 
+  static void traits(Traits& t) {
+    t.is_random = true;
+    t.initial_values = {{"gamma", {0.25, true}}};
+  }
   void fields(Fields& f) {
     f("act_type", act_type, {"leaky", "prelu", "elu", "selu", "gelu", "rrelu"}, "The function.");
     f("slope", slope, "The slope of leaky, and the alpha of elu.");
@@ -118,6 +122,7 @@ struct DropoutOp : Dropout, core::SameType<floating> {
       name = "Dropout",
       doc = "In training, zeroes each element with probability p and scales the others by 1 / (1 - p).";
 
+  static void traits(Traits& t) { t.is_random = true; }
   void fields(Fields& f) {
     f("p", p, "The chance of dropping an element.").between(0, 1);
     f("mode", mode, {"training", "always"}, "Whether inference drops elements too.");

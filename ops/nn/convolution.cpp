@@ -10,6 +10,7 @@ struct ConvolutionOp : Convolution {
                                     doc = "Grouped cross-correlation over 1 to 3 axes, padded with zeros.";
   core::DataLayout layout;
 
+  static void traits(Traits& t) { t.initial_values = {{"bias", {0.0}}}; }
   void fields(Fields& f) {
     core::kernel_fields(f, kernel, stride, dilate);
     f("pad", pad, "Zeros on both sides of each axis; empty means 0.").between(0, core::largest_window);

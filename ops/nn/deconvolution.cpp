@@ -14,6 +14,7 @@ struct DeconvolutionOp : Deconvolution {
           "- 2 pad + adj.";
   core::DataLayout layout;
 
+  static void traits(Traits& t) { t.initial_values = {{"bias", {0.0}}}; }
   void fields(Fields& f) {
     core::kernel_fields(f, kernel, stride, dilate);
     f("pad", pad, "What is cut from both ends of each axis; empty means 0.").between(0, core::largest_window);
@@ -108,6 +109,7 @@ struct UpSamplingOp : UpSampling {
   int64_t num_args = 1;
   int64_t num_filter = 0;
 
+  static void traits(Traits& t) { t.initial_values = {{"weight", {InitialValue::BilinearFilter{}, true}}}; }
   void fields(Fields& f) {
     f.input_count(num_args);
     f("scale", scale, "The factor for the first input.").required().between(1, core::largest_window / 2);

@@ -20,6 +20,21 @@ void add_statistic(const Rule& r, bool visible, Type type, const Pattern& shape,
   }
 }
 
+struct StartsAsIdentity {
+  static void traits(Traits& t) { t.initial_values = {{"gamma", {1.0}}, {"beta", {0.0}}}; }
+};
+
+template <class Definition>
+void batch_norm_traits(const Definition& op, Traits& t) {
+  StartsAsIdentity::traits(t);
+  t.initial_values.insert({{"moving_mean", {0.0, true}}, {"moving_var", {1.0, true}}});
+  t.with_frozen_states = [&op] {
+    Definition frozen = op;
+    frozen.use_global_stats = true;
+    return std::make_unique<Defined<Definition>>(frozen);
+  };
+}
+
 struct BatchNormOp : BatchNorm {
   static constexpr std::string_view
       name = "BatchNorm",
@@ -38,6 +53,7 @@ struct BatchNormOp : BatchNorm {
     f("output_mean_var", output_mean_var, "Also output the mean and 1 / sqrt(var + eps).");
     f("axis", axis, "The channel axis.");
   }
+  void traits(Traits& t) const { batch_norm_traits(*this, t); }
 
   void relate(const Rule& r) const {
     const Type t = r.type(floating);
@@ -92,6 +108,7 @@ struct SyncBatchNorm : BatchNormOp {
   int64_t ndev = 1;
   std::string key;
 
+  void traits(Traits& t) const { batch_norm_traits(*this, t); }
   void fields(Fields& f) {
     common_fields(f);
     f("output_mean_var", output_mean_var, "Also output the mean and the variance.");
@@ -101,7 +118,7 @@ struct SyncBatchNorm : BatchNormOp {
   std::vector<Symbol> expand(const Expansion& e) const { return normalized(e, true); }
 };
 
-struct LayerNormOp : LayerNorm {
+struct LayerNormOp : LayerNorm, StartsAsIdentity {
   static constexpr std::string_view name = "LayerNorm",
                                     doc = "(data - mean) / sqrt(var + eps) * gamma + beta along one axis.";
 
@@ -185,7 +202,7 @@ std::vector<Symbol> normalize_groups(const Expansion& e, int64_t groups, double 
           as(data.dtype(), reshape_to(deviation, split.sub(0, 2)))};
 }
 
-struct InstanceNormOp : InstanceNorm {
+struct InstanceNormOp : InstanceNorm, StartsAsIdentity {
   static constexpr std::string_view
       name = "InstanceNorm",
       doc = "(data - mean) / sqrt(var + eps) * gamma + beta for each channel of each sample.";
@@ -203,7 +220,7 @@ struct InstanceNormOp : InstanceNorm {
   Symbol expand(const Expansion& e) const { return normalize_groups(e, e.input().shape()[1], eps)[0]; }
 };
 
-struct GroupNormOp : GroupNorm {
+struct GroupNormOp : GroupNorm, StartsAsIdentity {
   static constexpr std::string_view
       name = "GroupNorm",
       doc =

@@ -67,6 +67,7 @@ struct SoftmaxOp : Softmax {
   static constexpr std::string_view name = variant.name, doc = variant.doc;
   bool use_length = false;
 
+  static void traits(Traits& t) { t.gives_log_probabilities = variant.logarithm; }
   void fields(Fields& f) {
     f("axis", axis, "The axis to normalise.");
     f("temperature", temperature, "What the data is divided by first.");

@@ -20,6 +20,7 @@ struct RandomInteger {
   std::optional<Shape> shape;
   DType dtype = DType::int32;
 
+  static void traits(Traits& t) { t.is_random = true; }
   void fields(Fields& f) {
     f("low", low, "The least value.").required().between(-largest, largest);
     f("high", high, "One more than the greatest.").required().between(-largest, largest);
@@ -45,6 +46,7 @@ struct MultinomialOp : Multinomial {
   static constexpr std::string_view name = "_sample_multinomial",
                                     doc = "Indices along the last axis, drawn in proportion to the data.";
 
+  static void traits(Traits& t) { t.is_random = true; }
   void fields(Fields& f) {
     f("shape", shape, "The shape of the draws from each distribution. One draw from a vector has the shape (1,).")
         .at_least(0);
@@ -82,6 +84,7 @@ struct MultinomialOp : Multinomial {
 struct Shuffle {
   static constexpr std::string_view name = "_shuffle", doc = "The entries of the first axis in a random order.";
 
+  static void traits(Traits& t) { t.is_random = true; }
   static void relate(const Rule& r) {
     const Type t = r.type(any_dtype);
     const Dims shape = r.join({r.dim(), r.dims()});

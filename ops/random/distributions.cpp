@@ -144,6 +144,7 @@ struct Random : Fill {
   static constexpr std::string_view name = first_word(distribution.names[like ? 1 : 0]), doc = distribution.doc;
   std::array<double, 2> values{distribution.parameters[0].usual, distribution.parameters[1].usual};
 
+  static void traits(Traits& t) { t.is_random = true; }
   void fields(Fields& f) {
     for (size_t i = 0; i < values.size(); ++i) {
       const Parameter& p = distribution.parameters.at(i);
@@ -174,6 +175,7 @@ struct Sample {
   std::vector<int64_t> shape;
   DType dtype = DType::float32;
 
+  static void traits(Traits& t) { t.is_random = true; }
   void fields(Fields& f) {
     f("shape", shape, "The shape of the draws for each element of the inputs, which get no gradient.").at_least(0);
     f("dtype", dtype, "The output's dtype.");
@@ -205,6 +207,7 @@ struct NumpyRandom {
   std::vector<std::optional<int64_t>> size{std::nullopt};
   DType dtype = DType::float32;
 
+  static void traits(Traits& t) { t.is_random = true; }
   void fields(Fields& f) {
     for (size_t i = 0; i < values.size(); ++i) {
       const Parameter& p = distribution.parameters.at(i);

@@ -80,6 +80,7 @@ struct ReduceOp : Reducing {
   std::string_view doc;
   std::optional<double> initial;
 
+  void traits(Traits& t) const { t.sums_terms = function->reduce == core::sum_over; }
   void fields(Fields& f) {
     Reducing::fields(f);
     f("initial", initial, "Must be None, as in MXNet.");

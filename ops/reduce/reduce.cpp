@@ -49,6 +49,7 @@ template <const ReduceFunction& function>
 struct ReduceOp : Reduce {
   static constexpr std::string_view name = function.name, doc = function.doc;
 
+  static void traits(Traits& t) { t.sums_terms = &function == &sums; }
   void fields(Fields& f) {
     f("axis", axis,
       function.makes_scalars ? "The axes to reduce; empty means all, which gives a scalar."

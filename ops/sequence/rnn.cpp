@@ -183,6 +183,13 @@ struct RnnOp : Sizes {
           "direction's input, recurrent and projection weights, then each one's two biases.";
   static constexpr double most_layers = 1 << 16;
 
+  void traits(Traits& t) const {
+    constexpr std::array modes{"rnn_relu", "rnn_tanh", "lstm", "gru"};
+    const RnnLayout layout{modes.at(static_cast<size_t>(mode)), state_size, num_layers, bidirectional,
+                           projection_size.value_or(0)};
+    t.is_random = true;
+    t.initial_values = {{"parameters", {layout}}};
+  }
   void fields(Fields& f) {
     f("state_size", state_size, "The width of the state.").required().between(1, INT32_MAX);
     f("num_layers", num_layers, "The number of layers.").required().between(1, most_layers);

@@ -128,6 +128,7 @@ struct ReshapeOp : Reshape {
   std::vector<int64_t> target_shape;
   bool keep_highest = false;
 
+  static void traits(Traits& t) { t.keeps_terms = true; }
   void fields(Fields& f) {
     f("shape", shape, "Extents and codes.").at_least(split_one);
     f("reverse", reverse, "Read the codes from the right.");
@@ -225,6 +226,7 @@ struct SizeAt {
 struct Flatten {
   static constexpr std::string_view name = "Flatten", doc = "Keeps the first axis and merges the others.";
 
+  static void traits(Traits& t) { t.keeps_terms = true; }
   static void relate(const Rule& r) {
     const Type t = r.type(any_dtype);
     const Dim batch = r.dim("batch");

@@ -29,8 +29,6 @@ from symgraph._scopes import is_np_shape, require_known
 from symgraph._tape import History, Marked, Operation, Origin, Picking, Value, modes
 
 _CPU = _core.cpu()
-# Outside `np_shape`, MXNet refuses an empty result of these.
-_NEVER_EMPTY = frozenset(["depth_to_space", "diag", "space_to_depth", "tile"])
 
 
 def _in_place(forms: _operand.Binary) -> Callable[["NDArray", "NDArray | float"], "NDArray"]:
@@ -361,7 +359,7 @@ def apply(op: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> NDArray 
     leaves = [_core.concrete(tensor) for tensor in read]
     node = _core.apply_operator(op.name, leaves, attributes, op.name)
     tensors = _core.compute(node, modes.training, seeds.take() if op.is_random else None)
-    if op.info.name in _NEVER_EMPTY:
+    if op.refuses_empty:
         require_known(tensors[0].shape or (1,))
     results = [NDArray(tensor if inputs else tensor.to(context._device), context) for tensor in tensors]
     if recording:

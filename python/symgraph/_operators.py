@@ -14,19 +14,6 @@ T = TypeVar("T")
 
 # An operator's prefix says in which submodule it is found.
 _PREFIXES = {"contrib": "_contrib_", "linalg": "_linalg_", "image": "_image_"}
-# With some attributes these take more inputs than by default. A call may have a None for each.
-_MOST_INPUTS = {
-    "CTCLoss": 4, "Deconvolution": 3, "LeakyReLU": 2, "RNN": 5, "SequenceLast": 2, "SequenceMask": 2,
-    "SequenceReverse": 2, "_contrib_BilinearResize2D": 2, "softmax": 2,
-}  # fmt: skip
-_RANDOM_LAYERS = frozenset(["Dropout", "LeakyReLU", "RNN"])
-# How an operator's inputs start, whatever they are called.
-OWN_INITIALIZERS = {
-    ("LeakyReLU", "gamma"): '["constant", {"value": 0.25}]',
-    ("UpSampling", "weight"): '["bilinear", {}]',
-    **{(op, "moving_mean"): '["zero", {}]' for op in ("BatchNorm", "_contrib_SyncBatchNorm")},
-    **{(op, "moving_var"): '["one", {}]' for op in ("BatchNorm", "_contrib_SyncBatchNorm")},
-}
 
 
 def spell(value: object) -> str:
@@ -47,8 +34,10 @@ class Operator:
         self.attributes = {each.name: each.type for each in info.attributes}
         self.positional = [name for name in self.attributes if name != "num_args"]
         self.is_variadic = "num_args" in self.attributes
-        self.is_random = info.family == "Random numbers" or info.name in _RANDOM_LAYERS
-        self._most_inputs = _MOST_INPUTS.get(info.name, len(info.inputs))
+        self.is_random = info.random
+        self._most_inputs = info.most_inputs
+        # Outside `np_shape`, MXNet refuses an empty result of some operators.
+        self.refuses_empty = False
 
     @property
     def stem(self) -> str:
@@ -120,7 +109,11 @@ class Operator:
 
 @functools.cache
 def registry() -> dict[str, Operator]:
-    return {name: Operator(name, info) for info in _core.list_operators() for name in (info.name, *info.aliases)}
+    operators = {name: Operator(name, info) for info in _core.list_operators() for name in (info.name, *info.aliases)}
+    for strict in (operators[name].info for name in ("depth_to_space", "diag", "space_to_depth", "tile")):
+        for name in (strict.name, *strict.aliases):
+            operators[name].refuses_empty = True
+    return operators
 
 
 def is_random(graph: _core.Symbol) -> bool:
@@ -131,12 +124,13 @@ def is_random(graph: _core.Symbol) -> bool:
 
 def own_initializers(graph: _core.Symbol) -> dict[str, str]:
     """For each variable whose operator says how it starts, that `__init__`."""
-    found, operators = {}, {op for op, _ in OWN_INITIALIZERS}
+    found, operators = {}, registry()
     for node in graph.internals().outputs():
-        ports = _core.list_operator_inputs(node.op, node.attributes()) if node.op in operators else []
-        for port, given in zip(ports, node.inputs(), strict=False):
-            if not given.op and (node.op, port) in OWN_INITIALIZERS:
-                found[given.name] = OWN_INITIALIZERS[node.op, port]
+        if node.op not in operators or not (initializers := operators[node.op].info.initializers):
+            continue
+        for port, given in zip(_core.list_operator_inputs(node.op, node.attributes()), node.inputs(), strict=False):
+            if not given.op and port in initializers:
+                found[given.name] = initializers[port]
     return found
 
 

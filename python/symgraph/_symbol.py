@@ -20,7 +20,7 @@ from symgraph._base import (
 )
 from symgraph._context import Context, current_context
 from symgraph._executor import Arrays, Executor, Requests, allocate_and_bind
-from symgraph._operators import OWN_INITIALIZERS, Operator, registry, spell
+from symgraph._operators import Operator, registry, spell
 from symgraph._scopes import AttrScope, NameManager, is_np_shape
 
 T = TypeVar("T")
@@ -341,7 +341,7 @@ def apply(op: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> Symbol:
     inherited = {key: value for key, value in attributes.items() if _is_hidden(key)}
 
     def variable(port: str) -> _core.Symbol:
-        own = {"__init__": init} if (init := OWN_INITIALIZERS.get((op.info.name, port))) else {}
+        own = {"__init__": init} if (init := op.info.initializers.get(port)) else {}
         return _core.apply_operator("null", [], own | inherited, f"{name}_{port}")
 
     ports = op.arrange(given, named, attributes)

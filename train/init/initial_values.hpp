@@ -4,20 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "symgraph/graph/core/traits.hpp"
 #include "symgraph/train/initializer.hpp"
 
 namespace symgraph {
-
-/// How an RNN packs its parameters into one vector.
-struct RnnLayout {
-  std::string mode;
-  int64_t state_size = 0;
-  int64_t layers = 1;
-  bool bidirectional = false;
-  /// 0 if there is none.
-  int64_t projection_size = 0;
-  double forget_bias = 1;
-};
 
 /// A parameter that is to be filled.
 struct ParameterSpec {

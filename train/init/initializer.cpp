@@ -11,27 +11,6 @@
 namespace symgraph {
 namespace {
 
-struct OperatorRule {
-  std::string_view op;
-  size_t input;
-  double value;
-};
-constexpr auto operator_rules = std::to_array<OperatorRule>({{"FullyConnected", 2, 0},
-                                                             {"Convolution", 2, 0},
-                                                             {"BatchNorm", 1, 1},
-                                                             {"BatchNorm", 2, 0},
-                                                             {"BatchNorm", 3, 0},
-                                                             {"BatchNorm", 4, 1},
-                                                             {"LayerNorm", 1, 1},
-                                                             {"LayerNorm", 2, 0},
-                                                             {"InstanceNorm", 1, 1},
-                                                             {"InstanceNorm", 2, 0},
-                                                             {"GroupNorm", 1, 1},
-                                                             {"GroupNorm", 2, 0},
-                                                             {"Deconvolution", 2, 0},
-                                                             {"IdentityAttachKLSparseReg", 1, 0},
-                                                             {"LeakyReLU", 1, 0.25}});
-
 struct NameRule {
   std::string_view suffix;
   double value;
@@ -51,30 +30,27 @@ struct Hints {
   std::optional<RnnLayout> rnn;
 };
 
-RnnLayout layout_of(const Symbol& rnn) {
-  const auto count = [&](std::string_view key, const char* absent) {
-    return std::stoll(rnn.attribute(key).value_or(absent));
-  };
-  return {rnn.attribute("mode").value_or("lstm"), count("state_size", "0"), count("num_layers", "1"),
-          rnn.attribute("bidirectional") == "True", count("projection_size", "0")};
-}
-
 /// Exported graphs may give their variables names that say nothing, so the operators that read them matter.
 std::map<std::string, Hints, std::less<>> hints_of(const Symbol& graph) {
   std::map<std::string, Hints, std::less<>> hints;
   for (const Symbol& node : topological_order({&graph, 1})) {
     if (node.op().empty()) hints[node.name()].saved = node.attribute("init");
+    const Traits traits = traits_of(node);
     for (size_t i = 0; i < node.inputs().size(); ++i) {
+      const auto start = traits.initial_values.find(node.node().signature->inputs[i].name);
+      if (start == traits.initial_values.end()) continue;
+      // `freeze` puts a node between a layer and its weight.
       const Symbol& given = node.inputs()[i];
-      const Symbol& input = given.op() == "BlockGrad" ? given.inputs()[0] : given;
+      const Symbol& input = traits_of(given).blocks_gradient ? given.inputs()[0] : given;
       if (!input.op().empty()) continue;
       Hints& hint = hints[input.name()];
-      for (const OperatorRule& rule : operator_rules) {
-        if (node.op() == rule.op && i == rule.input && !hint.by_operator) hint.by_operator = Constant{rule.value};
-      }
-      if (i == 1 && node.op() == "UpSampling" && node.attribute("sample_type") == "bilinear")
+      if (const auto* layout = std::get_if<RnnLayout>(&start->second.rule)) {
+        hint.rnn = *layout;
+      } else if (const auto* value = std::get_if<double>(&start->second.rule)) {
+        hint.by_operator = hint.by_operator.value_or(Constant{*value});
+      } else {
         hint.by_operator = Bilinear{};
-      if (i == 1 && node.op() == "RNN") hint.rnn = layout_of(node);
+      }
     }
   }
   return hints;

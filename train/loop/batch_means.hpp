@@ -10,9 +10,6 @@
 
 namespace symgraph {
 
-/// Whether the node is one of MXNet's loss layers, which make their own gradient.
-bool is_loss_layer(const Symbol& node);
-
 /// The loss whose gradient is a loss layer's, averaged over the batch once. None if that gradient is always 0.
 std::optional<Symbol> implied_loss(const Executor& net, const Symbol& layer, const Symbol& batch);
 

@@ -44,12 +44,12 @@ Objective::Objective(const Executor& net) {
   for (Symbol& output : outputs) output = without_scaling(output);
   const Symbol batch = first_input(net, topological_order(outputs));
   std::unordered_set<const Node*> trained;
-  const auto blocks = [](const Node& node) { return !node.is_variable() && node.op->name() == "BlockGrad"; };
+  const auto blocks = [](const Node& node) { return traits_of(node).blocks_gradient; };
   for (const Symbol& node : topological_order(outputs, blocks)) trained.insert(&node.node());
 
   Rewriter rewrite([&](const Node& original, const Symbol& node) -> std::vector<Symbol> {
     if (!accuracy) accuracy = accuracy_of(node);
-    if (!is_loss_layer(node)) return all_outputs(node);
+    if (!traits_of(node).is_loss_layer) return all_outputs(node);
     if (const auto loss = trained.contains(&original) ? implied_loss(net, node, batch) : std::nullopt)
       losses.push_back(*loss);
     // A later loss that read this layer would set off its gradient a second time.
@@ -57,7 +57,7 @@ Objective::Objective(const Executor& net) {
   });
   const std::vector<Symbol> rewritten = rewrite(outputs);
 
-  if (losses.empty() && rewritten[0].op() != "BlockGrad" && std::ranges::none_of(rewritten, has_label)) {
+  if (losses.empty() && !traits_of(rewritten[0]).blocks_gradient && std::ranges::none_of(rewritten, has_label)) {
     require_loss_shape(net);
     losses.push_back(mean_loss(net, rewritten[0], batch));
   }

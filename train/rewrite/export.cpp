@@ -7,10 +7,7 @@
 #include "symgraph/graph/core/traversal.hpp"
 #include "symgraph/io/graph_file.hpp"
 #include "symgraph/io/tensor_file.hpp"
-#include "symgraph/ops/axes.hpp"
 #include "symgraph/ops/elementwise.hpp"
-#include "symgraph/ops/nn.hpp"
-#include "symgraph/ops/shape.hpp"
 #include "symgraph/train/rewrite/loss_scaling.hpp"
 
 namespace symgraph {
@@ -22,7 +19,7 @@ using Names = std::set<std::string, std::less<>>;
 bool compares_with_labels(const Node& node) {
   if (node.kind != Node::Kind::operation) return false;
   const auto is_label = [](const Port& port) { return port.role == Port::Role::label; };
-  return node.op->name() == "cosine_distance_loss" || std::ranges::any_of(node.signature->inputs, is_label);
+  return traits_of(node).compares_with_labels || std::ranges::any_of(node.signature->inputs, is_label);
 }
 
 Names variables_of(std::span<const Symbol> values) {
@@ -45,21 +42,12 @@ Names labels_of(const Symbol& graph) {
   return labels;
 }
 
-Symbol probabilities(const Symbol& layer) {
-  const Symbol& data = layer.inputs()[0];
-  if (layer.attribute("multi_output") == "True") return softmax(data, {.axis = 1}, layer.name());
-  const std::optional<Shape> shape = infer_partial(data).outputs[0].shape;
-  if (layer.attribute("preserve_shape") == "True" || (shape && shape->rank() == 2))
-    return softmax(data, {}, layer.name());
-  return reshape_like(softmax(flatten(data)), data, layer.name());
-}
-
 /// What a node that only matters to training outputs, or an undefined Symbol for any other.
 Symbol value_in_inference(const Symbol& node) {
-  if (node.op() == "SoftmaxOutput") return probabilities(node);
-  if (node.op() == "LogisticRegressionOutput") return sigmoid(node.inputs()[0], node.name());
+  const Traits traits = traits_of(node);
+  if (traits.prediction) return traits.prediction(node.inputs()[0], node.name());
   if (ignores_head_gradient(node)) return identity(node.inputs()[0], node.name());
-  if (node.op() == "BlockGrad" && node.inputs()[0].op().empty()) return node.inputs()[0];
+  if (traits.blocks_gradient && node.inputs()[0].op().empty()) return node.inputs()[0];
   const Symbol unscaled = without_scaling(node);
   return unscaled.is(node) ? Symbol() : unscaled;
 }

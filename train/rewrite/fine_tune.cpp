@@ -5,7 +5,6 @@
 
 #include "symgraph/autograd/grad.hpp"
 #include "symgraph/engine/system/fail.hpp"
-#include "symgraph/graph/core/attributes.hpp"
 #include "symgraph/graph/core/traversal.hpp"
 #include "symgraph/ops/elementwise.hpp"
 #include "symgraph/train/rewrite/loss_scaling.hpp"
@@ -16,13 +15,10 @@ namespace {
 
 Symbol with_frozen_states(const Symbol& layer) {
   const Node& node = layer.node();
-  const std::vector<Field> fields = fields_of(*node.op);
-  if (std::ranges::find(fields, "use_global_stats", &Field::name) == fields.end())
-    fail("the states of {} cannot be frozen", describe(node));
-  Attributes attributes = spell_attributes(*node.op, ShapeDialect::numpy);
-  attributes["use_global_stats"] = "True";
+  const Traits traits = traits_of(node);
+  if (!traits.with_frozen_states) fail("the states of {} cannot be frozen", describe(node));
   auto copy = std::make_shared<Node>(node);
-  copy->op = configure(*node.op, attributes, ShapeDialect::numpy);
+  copy->op = traits.with_frozen_states();
   return Node::output(std::move(copy), 0);
 }
 

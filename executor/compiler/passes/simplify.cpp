@@ -11,8 +11,7 @@ std::string identity_of(const Node& node) {
   std::string key = fmt::format("{} {} {}", node.op->name(), node.op->identity(), fmt::underlying(node.repeats));
   for (const Symbol& input : node.inputs)
     fmt::format_to(std::back_inserter(key), " {}:{}", fmt::ptr(&input.node()), input.index());
-  for (const Field& field : fields_of(*node.op)) key += '\0' + print_field(field, ShapeDialect::numpy);
-  return key;
+  return key + attribute_key(*node.op);
 }
 
 }  // namespace

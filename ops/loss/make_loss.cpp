@@ -2,6 +2,7 @@
 
 #include "symgraph/ops/core/core.hpp"
 #include "symgraph/ops/core/families.hpp"
+#include "symgraph/ops/loss/classes.hpp"
 #include "symgraph/ops/loss_layers.hpp"
 #include "symgraph/ops/losses.hpp"
 
@@ -40,6 +41,20 @@ struct MakeLossOp : MakeLoss, SameType<floating> {
       "Divide the gradient by nothing, by the product of all extents but the last, or by the number of valid "
       "elements.");
   }
+  void traits(Traits& t) const {
+    t.is_loss_layer = true;
+    t.only_watches = grad_scale == 0;
+    t.rescale_loss = [this](const Symbol& data, Fraction mean) -> Fraction {
+      const Symbol x = core::widen(data);
+      if (x.shape().elements() > 1 && normalization == LossNormalization::valid) {
+        mean = {x, greater(x, valid_thresh)};
+      } else if (x.shape().elements() > 1 && x.rank() > 1 && normalization == LossNormalization::batch) {
+        // For a vector, the layer itself divides by 1.
+        mean = {x, core::as_count(x.shape().sub(0, x.rank() - 1).elements())};
+      }
+      return {mean.total * grad_scale, mean.count};
+    };
+  }
   static View prepare(const Binder& b) { return b.input(); }
   void gradient(Backward& g) const {
     const Symbol data = core::widen(g.input());
@@ -57,6 +72,7 @@ struct PlainMakeLoss : SameType<floating> {
   static constexpr std::string_view name = "make_loss",
                                     doc = "The input itself. Its gradient is 1, whatever the head gradient is.";
 
+  static void traits(Traits& t) { t.is_loss_layer = true; }
   static Symbol expand(const Expansion& e) { return make_loss(e.input()); }
 };
 
@@ -68,7 +84,7 @@ Symbol make_loss(const Symbol& data, const MakeLoss& attributes, Name name) {
   return make(MakeLossOp{attributes}, {data}, name);
 }
 
-void add_detection_loss_ops(Registry& ops) {
+void add_make_loss_ops(Registry& ops) {
   ops.add<SmoothL1>({"_npx_smooth_l1"});
   ops.add<MakeLossOp>();
   ops.add<PlainMakeLoss>();
