@@ -38,6 +38,7 @@ endif()
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 symgraph_dependency(fmt HEADER fmt/format.h LIBRARIES fmt)
 symgraph_dependency(json HEADER nlohmann/json.hpp)
+symgraph_dependency(maps HEADER ankerl/unordered_dense.h)
 
 # Each layer uses only those before it.
 foreach(layer IN ITEMS engine graph ops autograd registry executor io train)

@@ -39,7 +39,7 @@ function(symgraph_layer name)
   target_include_directories(symgraph_${name} PRIVATE ${PROJECT_BINARY_DIR}/embedded)
   # -O3 costs a third more build time, and only kernels gain from it.
   target_compile_options(symgraph_${name} PRIVATE $<$<CONFIG:Release>:-O2> -fno-semantic-interposition)
-  symgraph_add_objects(symgraph_${name} symgraph_fmt ${layer_LIBRARIES})
+  symgraph_add_objects(symgraph_${name} symgraph_fmt symgraph_maps ${layer_LIBRARIES})
 endfunction()
 
 # symgraph_add_objects(TARGET LIBRARY...) makes an object library, and what it needs, part of the library.

@@ -82,6 +82,12 @@ struct BindOptions {
   bool check_finite = false;
 };
 
+/// What `backward` throws if a tensor that it needs was written after `forward`.
+class StaleValueError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Is told of each gradient as soon as `backward` has completed it, as data-parallel training needs.
 class GradientObserver {
  public:

@@ -5,10 +5,11 @@
 namespace {
 
 /// A message may quote bytes of a damaged file, which nanobind's own translation would fail to decode.
+template <class Thrown>
 void raise_error(const std::exception_ptr& thrown, void* type) {
   try {
     std::rethrow_exception(thrown);
-  } catch (const symgraph::Error& error) {
+  } catch (const Thrown& error) {
     const std::string_view text = error.what();
     const auto message = nanobind::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
     if (message.is_valid()) PyErr_SetObject(static_cast<PyObject*>(type), message.ptr());
@@ -31,7 +32,9 @@ NB_MODULE(_core, module) {
   ReleasedGil::guard_exit();
   symgraph::set_interrupt_check(check_signals);
   const nb::exception<symgraph::Error> error(module, "MXNetError", PyExc_RuntimeError);
-  nb::register_exception_translator(raise_error, error.ptr());
+  nb::register_exception_translator(raise_error<symgraph::Error>, error.ptr());
+  const nb::exception<symgraph::StaleValueError> stale(module, "StaleValueError", error);
+  nb::register_exception_translator(raise_error<symgraph::StaleValueError>, stale.ptr());
   module.attr("version") = SYMGRAPH_VERSION;
   bind_tensors(module);
   bind_graphs(module);

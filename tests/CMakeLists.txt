@@ -17,7 +17,7 @@ function(symgraph_test_options target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   # Tests spend their time in the library; optimising their own code further only slows the build.
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
-  target_link_libraries(${target} PRIVATE symgraph_catch symgraph_fmt symgraph_json)
+  target_link_libraries(${target} PRIVATE symgraph_catch symgraph_fmt symgraph_json symgraph_maps)
 endfunction()
 
 add_library(symgraph_tests OBJECT ${sources})

@@ -57,7 +57,7 @@ class GradientPass {
     bool wants(Input which) const override { return pass_->flow_of(input(which)).wanted; }
     void set(Input which, const Symbol& gradient) override { pass_->accumulate(input(which), gradient); }
     bool comes_before(const Node& first, const Node& second) const override {
-      return pass_->flows_.at(first).place < pass_->flows_.at(second).place;
+      return pass_->flows_.at(&first).place < pass_->flows_.at(&second).place;
     }
 
    private:
@@ -66,7 +66,7 @@ class GradientPass {
   };
 
   NodeFlows& flows_of(const Symbol& node) {
-    NodeFlows& flows = flows_[node.node()];
+    NodeFlows& flows = flows_[&node.node()];
     if (!flows.node.defined()) flows = {node, std::vector<Flow>(node.node().output_count())};
     return flows;
   }
@@ -83,7 +83,7 @@ class GradientPass {
 
   /// Queues the nodes behind `outputs` that are new to the pass, and gives the outputs their gradients.
   void start_from(std::span<const Symbol> outputs, std::span<const Symbol> gradients) {
-    const auto is_reached = [&](const Node& node) { return flows_.contains(node) && flows_.at(node).place > 0; };
+    const auto is_reached = [&](const Node& node) { return flows_.contains(&node) && flows_.at(&node).place > 0; };
     for (const Symbol& node : topological_order(outputs, is_reached)) {
       flows_of(node).place = ++reached_;
       if (std::ranges::none_of(node.inputs(), [&](const Symbol& input) { return flow_of(input).wanted; })) continue;

@@ -1,4 +1,5 @@
 #include "symgraph/engine/gpu/thread_layout.hpp"
+#include "symgraph/engine/tensor/memory.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -17,7 +18,6 @@ constexpr int64_t most_points = 512;
 /// A thread takes up to this many rather than leave a second launch to join the parts.
 constexpr int64_t points_for_one_part = 32;
 
-int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 int64_t power_of_two_from(int64_t value) { return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value))); }
 
 /// Whether every operand is either constant along the innermost loop, or dense along it and aligned.

@@ -5,6 +5,8 @@
 
 namespace symgraph {
 
+bool multiplies_bfloat16(Device device) { return device == cpu() && host::has_bfloat16(); }
+
 std::unique_ptr<Backend> make_backend(const BackendOptions& options) {
   return options.device == cpu() ? std::make_unique<host::CpuBackend>(options) : make_gpu_backend(options);
 }

@@ -136,6 +136,9 @@ struct BackendOptions {
   bool winograd = true;
 };
 
+/// Whether `BackendOptions::bfloat16` has any effect on a device.
+bool multiplies_bfloat16(Device device);
+
 std::unique_ptr<Backend> make_backend(const BackendOptions& options);
 
 }  // namespace symgraph

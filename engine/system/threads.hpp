@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <functional>
 
-namespace symgraph::host {
+#include "symgraph/engine/tensor/memory.hpp"
 
-constexpr int64_t divide_up(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
+namespace symgraph::host {
 
 struct Range {
   int64_t begin;

@@ -13,6 +13,7 @@ inline constexpr size_t memory_alignment = 256;
 /// What GPU kernels assume of the tensors that they are given, unless these have only one element.
 inline constexpr size_t gpu_alignment = 16;
 
+constexpr int64_t divide_up(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 constexpr size_t round_up(size_t value, size_t multiple) { return (value + multiple - 1) / multiple * multiple; }
 
 /// The memory of one device.

@@ -68,9 +68,9 @@ class Lowering {
   }
 
   std::vector<View> views_of(std::span<const Symbol> values) {
-    for (const Symbol& node : topological_order(values, [&](const Node& n) { return done_.contains(n); })) {
+    for (const Symbol& node : topological_order(values, [&](const Node& n) { return done_.contains(&n); })) {
       std::vector<View> outputs = on_behalf_of(node.node(), [&] { return lower_node(node.node()); });
-      done_.insert(node.node(), Done{node, std::move(outputs)});
+      done_.emplace(&node.node(), Done{node, std::move(outputs)});
     }
     return lowered_views(values);
   }
@@ -78,7 +78,7 @@ class Lowering {
   std::vector<View> lowered_views(std::span<const Symbol> values) const {
     std::vector<View> views;
     views.reserve(values.size());
-    for (const Symbol& value : values) views.push_back(done_.at(value.node()).outputs[value.index()]);
+    for (const Symbol& value : values) views.push_back(done_.at(&value.node()).outputs[value.index()]);
     return views;
   }
 

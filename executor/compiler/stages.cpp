@@ -16,8 +16,6 @@
 namespace symgraph {
 namespace {
 
-constexpr size_t most_stages = 128;
-
 /// Whether only the data keeps a node from being typed.
 bool is_waiting(const Node& node) {
   return !node.is_typed() &&
@@ -148,21 +146,16 @@ std::shared_ptr<const Stage> StageCache::next(Goal goal, const Stage& stage,
 }
 
 std::shared_ptr<const Stage> StageCache::find_or_make(const std::string& key, const std::function<Stage()>& make) {
+  const auto has_key = [&](const std::shared_ptr<const Stage>& stage) { return stage->key == key; };
   std::unique_lock lock(mutex_);
-  if (!by_key_.contains(key)) {
-    // Other threads go on while this one plans. If one makes the same stage meanwhile, its stage is kept.
-    lock.unlock();
-    auto stage = std::make_shared<Stage>(make());
-    stage->key = key;
-    lock.lock();
-    if (!by_key_.contains(key)) by_key_.emplace(stage->key, recent_.insert(recent_.begin(), stage));
-  }
-  recent_.splice(recent_.begin(), recent_, by_key_.at(key));
-  if (recent_.size() > most_stages) {
-    by_key_.erase(recent_.back()->key);
-    recent_.pop_back();
-  }
-  return recent_.front();
+  if (const auto* found = stages_.find(has_key)) return *found;
+  // Other threads go on while this one plans. If one makes the same stage meanwhile, its stage is kept.
+  lock.unlock();
+  auto stage = std::make_shared<Stage>(make());
+  stage->key = key;
+  lock.lock();
+  const auto* found = stages_.find(has_key);
+  return found != nullptr ? *found : stages_.add(std::move(stage));
 }
 
 }  // namespace symgraph

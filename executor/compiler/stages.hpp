@@ -1,9 +1,8 @@
 #pragma once
 
-#include <list>
 #include <mutex>
-#include <unordered_map>
 
+#include "symgraph/engine/system/lru_list.hpp"
 #include "symgraph/executor/runtime/model.hpp"
 
 namespace symgraph {
@@ -43,9 +42,7 @@ class StageCache {
 
   const Model* model_;
   std::mutex mutex_;
-  /// The most recent first.
-  std::list<std::shared_ptr<const Stage>> recent_;
-  std::unordered_map<std::string_view, decltype(recent_)::iterator> by_key_;
+  LruList<std::shared_ptr<const Stage>> stages_{128};
 };
 
 }  // namespace symgraph

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <bit>
-#include <list>
 #include <tuple>
 #include <unordered_set>
 
 #include "symgraph/engine/scalar/kernel_language.hpp"
 #include "symgraph/engine/system/fail.hpp"
+#include "symgraph/engine/system/lru_list.hpp"
 #include "symgraph/executor/runtime/slots.hpp"
 #include "symgraph/graph/core/attributes.hpp"
 #include "symgraph/graph/core/names.hpp"
@@ -282,19 +282,17 @@ class Job {
   std::map<std::string, Symbol> variables_;
 };
 
-/// The executors of one thread, the most recently used first.
+/// The executors of one thread.
 class Plans {
  public:
   /// Null if the job cannot be lifted.
   Executor* find_or_bind(const Job& job) {
-    const auto found = std::ranges::find(entries_, job.key(), &Entry::key);
-    if (found != entries_.end()) {
-      entries_.splice(entries_.begin(), entries_, found);
-    } else {
-      entries_.push_front({job.key(), job.bind()});
+    Entry* entry = entries_.find([&](const Entry& known) { return known.key == job.key(); });
+    if (entry == nullptr) {
+      entry = &entries_.add(Entry{job.key(), job.bind()});
       trim();
     }
-    return entries_.front().net ? &*entries_.front().net : nullptr;
+    return entry->net ? &*entry->net : nullptr;
   }
 
  private:
@@ -311,18 +309,16 @@ class Plans {
   }
 
   void trim() {
-    constexpr size_t most_entries = 256;
     constexpr size_t most_bytes = size_t{1} << 30;
-    size_t count = 0;
     size_t bytes = 0;
-    entries_.remove_if([&](const Entry& entry) {
-      const bool is_too_much = ++count > most_entries || bytes > most_bytes;
+    entries_.entries().remove_if([&](const Entry& entry) {
+      const bool is_too_much = bytes > most_bytes;
       if (entry.net) bytes += bytes_held(*entry.net);
       return is_too_much;
     });
   }
 
-  std::list<Entry> entries_;
+  LruList<Entry> entries_{256};
 };
 
 std::vector<Tensor> compute(const Symbol& symbol, const EvaluateOptions& options) {

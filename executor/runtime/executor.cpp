@@ -4,7 +4,6 @@
 #include <shared_mutex>
 #include <utility>
 
-#include "symgraph/engine/cpu/cpu_backend.hpp"
 #include "symgraph/engine/scalar/kernel_language.hpp"
 #include "symgraph/engine/system/fail.hpp"
 #include "symgraph/executor/compiler/stages.hpp"
@@ -229,7 +228,7 @@ void whole_step(Executor& net, const TensorMap& inputs, Executor& update) {
 }
 
 bool supports(Device device, Precision precision) {
-  return precision == Precision::float32 || (device == cpu() && host::has_bfloat16());
+  return precision == Precision::float32 || multiplies_bfloat16(device);
 }
 
 Executor bind_to(std::unique_ptr<Backend> backend, const Symbol& graph, BindOptions options) {

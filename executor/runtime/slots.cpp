@@ -26,8 +26,8 @@ Tensor& Slots::sized(Tensor& tensor, const TensorType& type) const {
   return tensor;
 }
 
-const Spans& Slots::written() {
-  if (written_) return *written_;
+void Slots::check_destinations() {
+  if (destinations_) return;
   std::vector<const Tensor*> tensors;
   for (const Tensor& output : lent_outputs_) tensors.push_back(&output);
   for (const auto& [name, gradient] : gradients_) tensors.push_back(&gradient);
@@ -47,13 +47,14 @@ const Spans& Slots::written() {
       staged_outputs_[i] = {};
     }
   }
-  return written_.emplace(std::move(destinations));
+  destinations_ = std::move(destinations);
 }
 
 Tensor Slots::usable(const Tensor& given, DType dtype, Tensor& staging) {
   // A GPU replays a step at fixed addresses, and a copy there is cheap.
   const bool in_place = model_->options.device == cpu() && given.device() == cpu() && given.dtype() == dtype;
-  if (in_place && written().count_overlaps(given) == 0) return given;
+  check_destinations();
+  if (in_place && destinations_->count_overlaps(given) == 0) return given;
   sized(staging, {given.shape(), dtype}).copy_from(given);
   return staging;
 }
@@ -94,7 +95,7 @@ void Slots::lend_output(size_t index, Tensor destination) {
   require(!destination.defined() || destination.device() == model_->options.device, "output {} must be written on {}",
           index, model_->options.device);
   lent_outputs_[index] = std::move(destination);
-  written_.reset();
+  destinations_.reset();
 }
 
 void Slots::lend_gradient(int variable, Tensor destination) {
@@ -105,7 +106,7 @@ void Slots::lend_gradient(int variable, Tensor destination) {
           "the gradient of \"{}\" is {} on {}, but was to be written to {} on {}", name, gradient->type(),
           gradient->device(), destination.type(), destination.device());
   *gradient = lent_gradients_[variable] = std::move(destination);
-  written_.reset();
+  destinations_.reset();
 }
 
 void Slots::prepare_output(const Slot& slot) {
@@ -131,11 +132,11 @@ void Slots::prepare_gradient(const Slot& slot) {
   const Tensor& lent = lent_gradients_[slot.index];
   gradient = lent.defined() && lent.type() == slot.type ? lent : Tensor();
   sized(gradient, slot.type);
-  written_.reset();
+  destinations_.reset();
 }
 
 void Slots::prepare_results(const Plan& plan) {
-  written();
+  check_destinations();
   for (const Slot& slot : plan.slots) {
     if (slot.kind == Slot::Kind::output) prepare_output(slot);
     if (slot.kind == Slot::Kind::gradient) prepare_gradient(slot);
@@ -168,14 +169,15 @@ void Slots::require_unchanged(const Plan& plan) {
     if (!watch.saw_write(tensor(slot, false))) continue;
     const bool is_output = slot.kind == Slot::Kind::output;
     const bool is_input = !is_output && model_->variables[slot.index].is_input;
-    fail("the {} \"{}\" was written after forward, but backward needs it; {}",
-         is_output  ? "output"
-         : is_input ? "input"
-                    : "parameter",
-         is_output ? model_->graph.list_outputs()[slot.index] : model_->variables[slot.index].name,
-         is_output || is_input ? "change a clone instead" : "update it after backward, or run forward again");
+    throw StaleValueError(fmt::format(
+        "the {} \"{}\" was written after forward, but backward needs it; {}",
+        is_output  ? "output"
+        : is_input ? "input"
+                   : "parameter",
+        is_output ? model_->graph.list_outputs()[slot.index] : model_->variables[slot.index].name,
+        is_output || is_input ? "change a clone instead" : "update it after backward, or run forward again"));
   }
-  written();
+  check_destinations();
 }
 
 const Tensor& Slots::variable(int index, bool written) const {

@@ -49,8 +49,8 @@ class Slots {
   Tensor& sized(Tensor& tensor, const TensorType& type) const;
   /// `given` if a plan can read it where it is, and otherwise a copy in `staging`.
   Tensor usable(const Tensor& given, DType dtype, Tensor& staging);
-  /// The memory of the gradients and the lent outputs.
-  const Spans& written();
+  /// After a tensor was lent: refuses a gradient that overlaps another tensor, and stages an output that does.
+  void check_destinations();
   void prepare_output(const Slot& slot);
   void prepare_gradient(const Slot& slot);
   const Tensor& variable(int index, bool written) const;
@@ -76,8 +76,8 @@ class Slots {
   /// With their slots in the plan that awaits its backward pass.
   std::vector<std::pair<int, WriteWatch>> watches_;
   TensorMap gradients_;
-  /// Made when it is needed.
-  std::optional<Spans> written_;
+  /// The memory of the gradients and the lent outputs, once it has been checked.
+  std::optional<Spans> destinations_;
   std::vector<Tensor> carried_;
   Tensor random_key_;
   uint64_t random_key_value_ = 0;

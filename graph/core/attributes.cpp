@@ -24,6 +24,10 @@ std::vector<Field> fields_of(const Operator& op) {
   return std::move(fields.list);
 }
 
+bool has_field(std::span<const Field> fields, std::string_view name) {
+  return std::ranges::count(fields, name, &Field::name) > 0;
+}
+
 std::unique_ptr<Operator> configure(const Operator& prototype, const Attributes& attributes, ShapeDialect dialect) {
   std::unique_ptr<Operator> op = with_json_defaults(prototype.clone());
   const std::vector<Field> fields = fields_of(*op);

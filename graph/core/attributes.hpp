@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "symgraph/graph/mxnet/attribute_text.hpp"
@@ -11,6 +12,8 @@ namespace symgraph {
 
 /// The fields of an operator that will only be read.
 std::vector<Field> fields_of(const Operator& op);
+
+bool has_field(std::span<const Field> fields, std::string_view name);
 
 /// An operator like `prototype` with these attributes, and JSON's defaults for the others.
 std::unique_ptr<Operator> configure(const Operator& prototype, const Attributes& attributes, ShapeDialect dialect);

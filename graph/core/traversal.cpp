@@ -1,7 +1,6 @@
 #include "symgraph/graph/core/traversal.hpp"
 
 #include <algorithm>
-#include <variant>
 
 #include "symgraph/engine/system/poll.hpp"
 
@@ -9,10 +8,10 @@ namespace symgraph {
 
 std::vector<Symbol> topological_order(std::span<const Symbol> roots, const std::function<bool(const Node&)>& skip) {
   std::vector<Symbol> order;
-  NodeMap<std::monostate> seen;
+  NodeSet seen;
   std::vector<std::pair<const Symbol*, size_t>> path;
   const auto enter = [&](const Symbol& symbol) {
-    if (!(skip && skip(symbol.node())) && seen.insert(symbol.node(), {})) path.emplace_back(&symbol, 0);
+    if (!(skip && skip(symbol.node())) && seen.insert(&symbol.node()).second) path.emplace_back(&symbol, 0);
   };
   for (const Symbol& root : roots) {
     enter(root);
@@ -47,19 +46,19 @@ std::vector<Symbol> Rewriter::operator()(std::span<const Symbol> roots) {
   const auto rewritten = [&](std::span<const Symbol> values) {
     std::vector<Symbol> result;
     result.reserve(values.size());
-    for (const Symbol& value : values) result.push_back(done_.at(value.node()).outputs.at(value.index()));
+    for (const Symbol& value : values) result.push_back(done_.at(&value.node()).outputs.at(value.index()));
     return result;
   };
-  for (const Symbol& node : topological_order(roots, [&](const Node& n) { return done_.contains(n); })) {
+  for (const Symbol& node : topological_order(roots, [&](const Node& n) { return done_.contains(&n); })) {
     poll_interrupt();
     std::vector<Symbol> outputs = replace_(node.node(), with_inputs(node, rewritten(node.inputs())));
-    done_.insert(node.node(), Replacement{node, std::move(outputs)});
+    done_.emplace(&node.node(), Replacement{node, std::move(outputs)});
   }
   return rewritten(roots);
 }
 
 void Rewriter::keep(const Symbol& node) {
-  if (!done_.contains(node.node())) done_.insert(node.node(), Replacement{node, all_outputs(node)});
+  if (!done_.contains(&node.node())) done_.emplace(&node.node(), Replacement{node, all_outputs(node)});
 }
 
 std::vector<VariableUse> list_variables(std::span<const Symbol> order) {
@@ -68,14 +67,14 @@ std::vector<VariableUse> list_variables(std::span<const Symbol> order) {
   for (const Symbol& symbol : order) {
     const Node& node = symbol.node();
     if (node.is_variable()) {
-      places.insert(node, variables.size());
+      places.emplace(&node, variables.size());
       variables.push_back({symbol});
     }
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      const size_t* place = places.find(node.inputs[i].node());
+      const auto place = places.find(&node.inputs[i].node());
       const Port::Role role = node.signature->inputs[i].role;
-      if (place == nullptr || role == Port::Role::feed) continue;
-      variables[*place].role = std::max(variables[*place].role, role);
+      if (place == places.end() || role == Port::Role::feed) continue;
+      variables[place->second].role = std::max(variables[place->second].role, role);
     }
   }
   return variables;

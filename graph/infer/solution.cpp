@@ -33,7 +33,7 @@ Solution::Solution(std::span<const Symbol> roots, const Known& known)
       after_data = after_data || after_data_.contains(&input.node());
     }
     if (after_data) after_data_.insert(&node);
-    sites_.insert(node, solver_.sites());
+    sites_.emplace(&node, solver_.sites());
     Solver::Site& site = solver_.enter(node, std::move(inputs));
     if (node.is_typed()) {
       const Source source = node.is_variable() ? Source::caller : Source::rule;
@@ -75,7 +75,7 @@ Solver::Value Solution::seed_variable(const Node& node, const Known& known) {
 }
 
 Solver::Value Solution::value_of(const Symbol& value) const {
-  return solver_.site(sites_.at(value.node())).outputs.at(value.index());
+  return solver_.site(sites_.at(&value.node())).outputs.at(value.index());
 }
 
 Inferred Solution::operator[](const Symbol& value) {
@@ -113,13 +113,13 @@ void Solution::require_complete() {
 
 void Solution::settle_dtypes() {
   for (const Symbol& node : order_) {
-    for (const Solver::Value& output : solver_.site(sites_.at(node.node())).outputs) solver_.settle(output.type);
+    for (const Solver::Value& output : solver_.site(sites_.at(&node.node())).outputs) solver_.settle(output.type);
   }
 }
 
 std::vector<TensorType> Solution::types_of(const Node& node) {
   std::vector<TensorType> types;
-  for (const Solver::Value& output : solver_.site(sites_.at(node)).outputs) {
+  for (const Solver::Value& output : solver_.site(sites_.at(&node)).outputs) {
     Inferred found = solver_.inferred(output);
     if (!found.shape || !found.shape->complete() || !found.dtype) return {};
     types.push_back({std::move(*found.shape), *found.dtype});
@@ -134,7 +134,7 @@ std::vector<Symbol> Solution::typed(std::span<const Symbol> roots) {
   const auto copies_of = [&](std::span<const Symbol> values) {
     std::vector<Symbol> copied;
     copied.reserve(values.size());
-    for (const Symbol& value : values) copied.push_back(Node::sibling(copies[sites_.at(value.node())], value.index()));
+    for (const Symbol& value : values) copied.push_back(Node::sibling(copies[sites_.at(&value.node())], value.index()));
     return copied;
   };
   for (const Symbol& symbol : order_) {

@@ -203,12 +203,14 @@ class Reader {
 
   void read_operation(const std::shared_ptr<Node>& node, const Operator& prototype, const Json& json) {
     const std::vector<Field> fields = fields_of(prototype);
-    const auto is_field = [&](std::string_view key) { return std::ranges::count(fields, key, &Field::name) > 0; };
     Attributes own;
     Attributes foreign;
+    bool has_unknown = false;
     for (auto& [key, value] : read_attributes(json)) {
       if (key == "op_type" && prototype.name().starts_with(custom_prefix)) continue;
-      const bool is_foreign = !is_field(key) && !is_annotation(key) && (ignore_unknown_ || input_attribute(key));
+      const bool is_unknown = !has_field(fields, key) && !is_annotation(key);
+      const bool is_foreign = is_unknown && (ignore_unknown_ || input_attribute(key));
+      has_unknown |= is_unknown && !is_foreign;
       (is_foreign ? foreign : own).emplace(key, std::move(value));
     }
     if (version_ < version_with_negative_arg_axis && (prototype.name() == "argmax" || prototype.name() == "argmin")) {
@@ -219,7 +221,7 @@ class Reader {
       spell_operation(node, prototype, own, dialect_,
                       version_ < version_with_states ? MissingInputs::make_states : MissingInputs::refuse);
     } catch (const NodeError& error) {
-      if (std::string_view(error.what()).find("unknown attribute") == std::string_view::npos) throw;
+      if (!has_unknown) throw;
       throw NodeError(
           fmt::format("{}\nIf it changes no result, load with ignore_unknown_attributes (--ignore-unknown-attributes).",
                       error.what()));

@@ -18,11 +18,10 @@ constexpr std::array<std::string_view, 2> hint_prefixes{"cudnn_", "cublas_"};
 std::unique_ptr<Operator> spelled(Node& node, const Operator& prototype, const Attributes& attributes,
                                   ShapeDialect dialect) {
   const std::vector<Field> fields = fields_of(prototype);
-  const auto is_field = [&](std::string_view key) { return std::ranges::count(fields, key, &Field::name) > 0; };
   Attributes own;
   for (const auto& [key, value] : attributes)
-    (!is_field(key) && is_annotation(key) ? node.annotations : own).emplace(key, value);
-  if (is_field("num_args")) own.emplace("num_args", std::to_string(node.inputs.size()));
+    (!has_field(fields, key) && is_annotation(key) ? node.annotations : own).emplace(key, value);
+  if (has_field(fields, "num_args")) own.emplace("num_args", std::to_string(node.inputs.size()));
   node.op = prototype.clone();  // For the message, should the attributes be wrong.
   return on_behalf_of(node, [&] { return configure(prototype, own, dialect); });
 }

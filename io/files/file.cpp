@@ -176,8 +176,6 @@ void prepare_folder_of(const std::string& path) {
   for (const fs::directory_entry& file : fs::directory_iterator(folder, error)) remove_if_abandoned(file);
 }
 
-std::string read_file(const std::string& path) { return std::string(FileContents(path).bytes()); }
-
 void write_file(const std::string& path, std::string_view bytes) {
   OutputFile file(path);
   file.write(bytes);

@@ -46,8 +46,6 @@ class OutputFile {
 /// Makes the folder that `path` is to be written in, and clears it of the half-written files of killed processes.
 void prepare_folder_of(const std::string& path);
 
-std::string read_file(const std::string& path);
-
 /// From the last dot on, in lower case.
 std::string extension_of(const std::string& path);
 

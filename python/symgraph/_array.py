@@ -26,7 +26,7 @@ from symgraph._context import Context, current_context
 from symgraph._indexing import numpy_key, positions_of, run_of
 from symgraph._operators import Operator, registry, spell
 from symgraph._scopes import is_np_shape, require_known
-from symgraph._tape import History, Marked, Operation, Origin, Picking, Value, modes
+from symgraph._tape import Marked, Operation, Origin, Picking, Record, Value, modes
 
 _CPU = _core.cpu()
 
@@ -43,7 +43,7 @@ class NDArray(_operand.Operand):
     stype = "default"
     writable = True
 
-    def __init__(self, tensor: _core.Tensor, context: Context, history: History | None = None) -> None:
+    def __init__(self, tensor: _core.Tensor, context: Context, history: Record | None = None) -> None:
         """Not for users: see `array`, `zeros` and their like."""
         self._tensor = tensor
         self._context = context
@@ -296,20 +296,22 @@ class NDArray(_operand.Operand):
             raise _core.MXNetError("this array was recorded and then written in part; go on with its detach()")
         return Value(tensor, origin)
 
+    def _store_gradient(self, gradient: _core.Tensor, request: _core.GradientRequest) -> None:
+        new = NDArray(gradient, self._context)
+        self._tensor.copy_from((self + new if request is _core.GradientRequest.add else new)._tensor)
+
     def _mark(self, gradient: "NDArray", request: str) -> None:
-        def deliver(found: _core.Tensor) -> None:
-            new = NDArray(found, gradient._context)
-            gradient._tensor.copy_from((gradient + new if adds else new)._tensor)
+        def store(found: _core.Tensor) -> None:
+            gradient._store_gradient(found, wanted)
             if (variable := marked()) is not None:
                 variable._fresh_grad = True
 
-        marked = weakref.ref(self)
-        adds = gradient_request(request) is _core.GradientRequest.add
+        marked, wanted = weakref.ref(self), gradient_request(request)
         if request == "null":
             self._grad = self._marked = self._history = None
             return
         self._grad = gradient
-        self._marked = Marked(self._tensor, deliver)
+        self._marked = Marked(self._tensor, store)
         self._history = self._marked.history(0, self._tensor)
 
     def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:

@@ -119,7 +119,7 @@ def backward(
         # A gradient may be a head gradient's own tensor, and that may be an array which is about to be written.
         copies = head_grads is not None
         for marked, gradient in [(each, v.tensor.clone() if copies else v.tensor) for each, v in found.items()]:
-            marked.deliver(gradient)
+            marked.store(gradient)
 
 
 def grad(

@@ -1,5 +1,6 @@
 """Executor: a graph bound to arrays that the caller holds."""
 
+import contextlib
 import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import TypeVar
@@ -108,11 +109,6 @@ class PredictionGradient:
         return dict(zip(self._wanted, self._net.forward(inputs, False), strict=True))
 
 
-def store_gradient(target: NDArray, gradient: _core.Tensor, request: _core.GradientRequest) -> None:
-    new = NDArray(gradient, target.context)
-    target._tensor.copy_from((target + new if request is _core.GradientRequest.add else new)._tensor)
-
-
 class Executor:
     """Runs a graph on the arrays of `arg_dict` and `aux_dict`, and writes `outputs` and `grad_dict`."""
 
@@ -218,17 +214,14 @@ class Executor:
         if not self._has_trained:
             heads = [head.to(output._tensor.dtype) for head, output in zip(heads, self.outputs, strict=True)]
             for name, found in self._prediction_gradient.compute(self._inputs, heads).items():
-                store_gradient(self._gradients[name], found, self._requests[name])
+                self._gradients[name]._store_gradient(found, self._requests[name])
             return
         was_written = self._versions != self._argument_versions()
         if self._has_saved_values:
             self._has_saved_values = False
-            try:
+            with contextlib.suppress(_core.StaleValueError):
                 self._runner.net.backward(heads)
                 return
-            except _core.MXNetError as error:
-                if "was written after forward" not in str(error):
-                    raise
         heads = [head.clone() for head in heads]  # They may be the outputs, which are about to be written.
         self._repeat_training_pass(was_written)
         self._runner.net.backward(heads)

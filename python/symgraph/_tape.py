@@ -44,7 +44,7 @@ class Handle:
         self.entry: Entry | None = entry
 
 
-class History(NamedTuple):
+class Record(NamedTuple):
     """What an array knows of its record."""
 
     handle: Handle
@@ -62,12 +62,12 @@ class Entry:
         self.number = next(_numbers)
         self._handle: weakref.ref[Handle] | None = None
 
-    def history(self, output: int, tensor: _core.Tensor) -> History:
+    def history(self, output: int, tensor: _core.Tensor) -> Record:
         handle = self._handle() if self._handle else None
         if handle is None:
             handle = Handle(self)
             self._handle = weakref.ref(handle)
-        return History(handle, output, tensor.version)
+        return Record(handle, output, tensor.version)
 
     def end(self) -> None:
         if self._handle and (handle := self._handle()):
@@ -88,11 +88,11 @@ class Entry:
 class Marked(Entry):
     """An array that wants a gradient."""
 
-    __slots__ = ("deliver", "tensor")
+    __slots__ = ("store", "tensor")
 
-    def __init__(self, tensor: _core.Tensor, deliver: Callable[[_core.Tensor], None]) -> None:
+    def __init__(self, tensor: _core.Tensor, store: Callable[[_core.Tensor], None]) -> None:
         super().__init__(())
-        self.needs_gradient, self.tensor, self.deliver = True, tensor, deliver
+        self.needs_gradient, self.tensor, self.store = True, tensor, store
 
     def end(self) -> None:
         """It begins every later record too."""

@@ -1,4 +1,5 @@
 #include "tests/cli/workspace.hpp"
+#include "tests/support/read_file.hpp"
 
 namespace symgraph::testing::cli {
 namespace {

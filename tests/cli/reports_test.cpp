@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tests/cli/workspace.hpp"
+#include "tests/support/read_file.hpp"
 
 namespace symgraph::testing::cli {
 namespace {

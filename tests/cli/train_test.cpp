@@ -4,6 +4,7 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include "tests/cli/training_workspace.hpp"
+#include "tests/support/read_file.hpp"
 
 namespace symgraph::testing::cli {
 namespace {

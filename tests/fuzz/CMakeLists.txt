@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-set(libraries symgraph_internal symgraph_fmt symgraph_json symgraph_deflate symgraph_miniz)
+set(libraries symgraph_internal symgraph_fmt symgraph_json symgraph_maps symgraph_deflate symgraph_miniz)
 
 # Every build knows these sources, so that they are linted. Only one with sanitizers has libFuzzer to link them with.
 add_library(symgraph_fuzz_targets OBJECT EXCLUDE_FROM_ALL ${sources})

@@ -14,6 +14,7 @@
 #include "symgraph/io/files/gzip.hpp"
 #include "symgraph/io/files/zip.hpp"
 #include "tests/fuzz/graph_mutations.hpp"
+#include "tests/support/read_file.hpp"
 #include "tests/support/temporary_folder.hpp"
 
 namespace symgraph::fuzz {

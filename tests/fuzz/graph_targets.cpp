@@ -15,6 +15,7 @@
 #include "symgraph/io/files/file.hpp"
 #include "symgraph/ops/core/families.hpp"
 #include "tests/fuzz/graph_mutations.hpp"
+#include "tests/support/read_file.hpp"
 
 namespace symgraph::fuzz {
 namespace {

@@ -8,6 +8,7 @@
 
 #include "symgraph/io/files/file.hpp"
 #include "symgraph/io/tensor_file.hpp"
+#include "tests/support/read_file.hpp"
 #include "tests/support/temporary_folder.hpp"
 
 /// Builds files by hand, from the formats' descriptions rather than with the writers under test.

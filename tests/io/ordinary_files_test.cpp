@@ -6,6 +6,7 @@
 #include "tests/io/file_bytes.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/images.hpp"
+#include "tests/support/read_file.hpp"
 
 namespace symgraph::testing::files {
 namespace {

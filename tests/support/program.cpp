@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "symgraph/io/files/file.hpp"
+#include "tests/support/read_file.hpp"
 
 namespace symgraph::testing {
 namespace {

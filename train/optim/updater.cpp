@@ -13,7 +13,6 @@ namespace {
 
 using Task = UpdateForm::Task;
 
-constexpr size_t most_groups = 32;
 // The scale must neither reach 0 or infinity, from where it could not return, nor leave float32's range.
 constexpr double least_loss_scale = 0x1p-24;
 constexpr double greatest_loss_scale = 0x1p60;
@@ -112,21 +111,23 @@ bool Updater::adapt_loss_scale(const LossScaling& scaling) {
 }
 
 ParameterGroup& Updater::group_for(const Executor& net, const Tuning& tuning) {
-  const auto found = std::ranges::find_if(groups_, [&](ParameterGroup& known) { return known.adapt_to(net, tuning); });
-  if (found != groups_.end() && found == groups_.begin()) return *found;
-
-  std::list<ParameterGroup> made;
-  const ParameterGroup& chosen = found != groups_.end() ? *found : made.emplace_back(net, tuning, state_dict_);
-  require(state_dict_.accumulated == 0 || groups_.empty() || chosen.trains_as(groups_.front()),
-          "the steps of one accumulated update must train the same parameters");
-  if (made.empty()) {
-    groups_.splice(groups_.begin(), groups_, found);
-  } else {
-    groups_.splice(groups_.begin(), made);
-  }
-  if (groups_.size() > most_groups) groups_.pop_back();
+  // An accumulation is under way in the group that was used last.
+  const ParameterGroup* last =
+      state_dict_.accumulated > 0 && !groups_.entries().empty() ? &groups_.entries().front() : nullptr;
+  const auto require_same_parameters = [&](const ParameterGroup& group) {
+    require(last == nullptr || group.trains_as(*last),
+            "the steps of one accumulated update must train the same parameters");
+  };
+  ParameterGroup* found = groups_.find([&](ParameterGroup& known) {
+    const bool serves = known.adapt_to(net, tuning);
+    if (serves) require_same_parameters(known);
+    return serves;
+  });
+  if (found != nullptr) return *found;
+  ParameterGroup made(net, tuning, state_dict_);
+  require_same_parameters(made);
   if (!norm_.defined()) norm_ = Tensor::full({}, 0, DType::float64, net.options().device);
-  return groups_.front();
+  return groups_.add(std::move(made));
 }
 
 void Updater::restore(StateDict state_dict) {
@@ -136,7 +137,7 @@ void Updater::restore(StateDict state_dict) {
     if (restored != state_dict.parameters.end() && known.parameter.defined())
       restored->second.check_suits(name, known.parameter);
   }
-  groups_.clear();
+  groups_.entries().clear();
   state_dict_ = std::move(state_dict);
   scaled_ = false;
 }

@@ -2,9 +2,9 @@
 
 #include <array>
 #include <cstdint>
-#include <list>
 #include <vector>
 
+#include "symgraph/engine/system/lru_list.hpp"
 #include "symgraph/train/optim/parameter_group.hpp"
 
 namespace symgraph {
@@ -39,8 +39,7 @@ class Updater {
   bool adapt_loss_scale(const LossScaling& scaling);
 
   StateDict state_dict_;
-  /// The most recent first.
-  std::list<ParameterGroup> groups_;
+  LruList<ParameterGroup> groups_{32};
   Tensor norm_;
   /// Whether the last backward pass was ours, and has not been used yet.
   bool scaled_ = false;

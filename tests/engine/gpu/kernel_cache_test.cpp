@@ -3,6 +3,7 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include "symgraph/io/files/file.hpp"
+#include "tests/support/read_file.hpp"
 #include "tests/support/temporary_folder.hpp"
 
 namespace symgraph::testing {
