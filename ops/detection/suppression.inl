@@ -84,9 +84,10 @@ struct BoxGrid {
     if (classes[survivor] != classes[candidate]) return false;
     const T* a = boxes + 4 * survivor;
     const T* b = boxes + 4 * candidate;
-    const T intersection = shared_length(a, b) * shared_length(a + 1, b + 1);
-    const T both = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]);
-    const T ratio = intersection / (both - intersection);
+    // The areas of large boxes overflow float32.
+    const double intersection = static_cast<double>(shared_length(a, b)) * shared_length(a + 1, b + 1);
+    const double both = extent(survivor, 0) * extent(survivor, 1) + extent(candidate, 0) * extent(candidate, 1);
+    const T ratio = static_cast<T>(intersection / (both - intersection));
     return (ratio == ratio ? ratio : 0) > threshold;
   }
 

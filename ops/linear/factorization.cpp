@@ -59,8 +59,12 @@ struct Gelqf {
   static Symbol reflect(const Symbol& x, const Symbol& normal) { return x - row_sums(x * normal) * normal * 2; }
   /// The unit normal of Householder's reflection that clears row i after the diagonal; 0 if it is clear.
   static Symbol mirror(const Symbol& a, int64_t i) {
-    const Symbol head = diagonal_entry(a, i);
-    const Symbol tail = masked(greater(columns_from(a, i), 0), row(a, i));
+    // The normal does not depend on the row's scale, which is taken out so that its squares stay in range.
+    const Symbol rest = masked(greater_equal(columns_from(a, i), 0), row(a, i));
+    const Symbol largest = stop_gradient(core::reduce(Reduction::max, abs(rest), {a.rank() - 1}));
+    const Symbol scale = largest + equal(largest, 0);
+    const Symbol head = diagonal_entry(a, i) / scale;
+    const Symbol tail = masked(greater(columns_from(a, i), 0), rest) / scale;
     const Symbol weight = row_sums(square(tail));
     const Symbol is_clear = equal(weight, 0);
     const Symbol lead = head + (1 - less(head, 0) * 2) * sqrt(square(head) + weight + is_clear);

@@ -106,12 +106,12 @@ struct NormalizeBatch : Normalization {
     const Symbol deviation =
         root_of_squares([&](double factor) { return factor == 1 ? variance : batch.variance(factor); }, epsilon);
     const Symbol factor = spread(e.input("scale")) / deviation;
-    const Symbol y = multiply_add(x, factor, spread(e.input("shift")) - batch.mean * factor);
+    const Symbol y = multiply_add(x - batch.mean, factor, spread(e.input("shift")));
     const Symbol fits = less(variance, std::numeric_limits<double>::infinity());
     return {as(data.dtype, y), batch.mean, deviation, select(fits, variance, square(deviation))};
   }
 
-  /// One pass for the two sums, and one for dx = a (dy + b x + c) with coefficients for each channel.
+  /// One pass for the two sums, and one for dx = a (dy + b (x - mean) + c) with coefficients for each channel.
   void gradient(Backward& g) const {
     const Symbol dy = widen(g.output_grad());
     const Symbol x = widen(g.input("data"));
@@ -120,7 +120,7 @@ struct NormalizeBatch : Normalization {
     const Symbol d_shift = sum_over(dy, axes);
     const Symbol d_scale = sum_over(dy * (x - mean), axes) / deviation;
     const Symbol b = d_scale / deviation / -count();
-    const Symbol dx = (dy + multiply_add(x, b, d_shift / -count() - b * mean)) * (spread(g.input("scale")) / deviation);
+    const Symbol dx = (dy + multiply_add(x - mean, b, d_shift / -count())) * (spread(g.input("scale")) / deviation);
     g.set("data", with_statistics(g, dx, true));
     g.set("scale", collected(g, d_scale));
     g.set("shift", collected(g, d_shift));

@@ -157,7 +157,7 @@ class Checker {
 
   /// Data whose squares float32 cannot hold must give what it gives in float64, wherever float32 can hold that.
   void check_large_values() const {
-    if (sample_->inputs.empty() || sample_->inputs[0].dtype() != DType::float64 || !sample_->takes_large) return;
+    if (sample_->inputs.empty() || sample_->inputs[0].dtype() != DType::float64) return;
     const auto results = [&](DType dtype, sg::Device device, sg::Passes passes) {
       sg::TensorMap inputs = inputs_as(dtype);
       const Array large = map(Array::of(inputs_as(DType::float32).at("in0")), [](double x) { return x * 0x1p70; });
