@@ -15,6 +15,7 @@ endforeach()
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(symgraph-python NB_SUPPRESS_WARNINGS ${sources})
 symgraph_compile_options(symgraph-python)
+symgraph_unity_build(symgraph-python)
 set_target_properties(symgraph-python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY $<1:${package}>
   INSTALL_RPATH "$ORIGIN/lib;$ORIGIN/lib/symgraph")
 target_include_directories(symgraph-python PRIVATE ${PROJECT_SOURCE_DIR})
@@ -23,7 +24,7 @@ target_link_libraries(symgraph-python PRIVATE symgraph)
 
 add_custom_command(OUTPUT ${package}/_core.pyi
   COMMAND ${Python_EXECUTABLE} -B ${PROJECT_SOURCE_DIR}/tools/python_stubs.py ${CMAKE_CURRENT_BINARY_DIR}
-  DEPENDS symgraph-python ${PROJECT_SOURCE_DIR}/tools/python_stubs.py symgraph/_operators.py
+  DEPENDS symgraph-python ${PROJECT_SOURCE_DIR}/tools/python_stubs.py symgraph/_base/operators.py
   COMMENT "Generating the Python stubs")
 add_custom_target(symgraph-stubs ALL DEPENDS ${package}/_core.pyi)
 

@@ -1,11 +1,12 @@
 """symgraph under MXNet's names: `import symgraph as mx`.
 
-Classes and state live in the private modules. The public ones only name them, so a program that registers this package
+Classes and state live in the private packages. The public ones only name them, so a program that registers this package
 as `mxnet`, and thereby imports them a second time, still sees one of everything. The API is what `import *` brings.
 """
 
 from symgraph import (
     _core,
+    _pickles,  # noqa: F401
     attribute,
     autograd,
     base,
@@ -29,10 +30,10 @@ from symgraph import (
     test_utils,
     util,
 )
-from symgraph._context import Context, cpu, cpu_pinned, current_context, gpu
+from symgraph._array.tape import set_winograd
+from symgraph._base.context import Context, cpu, cpu_pinned, current_context, gpu
+from symgraph._base.scopes import AttrScope, is_np_shape, np_shape, set_np_shape, use_np_shape
 from symgraph._core import MXNetError
-from symgraph._scopes import AttrScope, is_np_shape, np_shape, set_np_shape, use_np_shape
-from symgraph._tape import set_winograd
 
 __version__: str = _core.version
 

@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 class MXNetError(RuntimeError):
     pass
 
+class StaleValueError(MXNetError):
+    pass
+
 version: str = '0.1.0'
 
 class DType(enum.Enum):
@@ -174,6 +177,15 @@ class OperatorInfo:
 
     @property
     def attributes(self) -> list[AttributeInfo]: ...
+
+    @property
+    def random(self) -> bool: ...
+
+    @property
+    def most_inputs(self) -> int: ...
+
+    @property
+    def initializers(self) -> dict[str, str]: ...
 
 def list_operators() -> list[OperatorInfo]: ...
 

@@ -1,5 +1,5 @@
 """Attributes for all nodes of a scope."""
 
-from symgraph._scopes import AttrScope
+from symgraph._base.scopes import AttrScope
 
 __all__ = ["AttrScope"]

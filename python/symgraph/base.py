@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from symgraph._base import NotImplementedForSymbol, numeric_types
-from symgraph._base import as_list as _as_list
+from symgraph._base.types import NotImplementedForSymbol, numeric_types
+from symgraph._base.types import as_list as _as_list
 from symgraph._core import MXNetError
 
 mx_real_t = np.float32

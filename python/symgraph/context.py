@@ -1,5 +1,5 @@
 """Devices."""
 
-from symgraph._context import Context, cpu, cpu_pinned, current_context, gpu, num_gpus
+from symgraph._base.context import Context, cpu, cpu_pinned, current_context, gpu, num_gpus
 
 __all__ = ["Context", "cpu", "cpu_pinned", "current_context", "gpu", "num_gpus"]

@@ -1,5 +1,5 @@
 """A graph bound to arrays."""
 
-from symgraph._executor import Executor
+from symgraph._symbol.executor import Executor
 
 __all__ = ["Executor"]

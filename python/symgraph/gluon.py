@@ -3,7 +3,7 @@
 import sys
 from typing import NoReturn
 
-from symgraph._predictors import SymbolBlock
+from symgraph._model.predictors import SymbolBlock
 
 __all__ = ["SymbolBlock"]
 

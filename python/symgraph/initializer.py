@@ -1,6 +1,6 @@
 """The first values of parameters: `mx.init`."""
 
-from symgraph._initializers import (
+from symgraph._model.initializers import (
     Bilinear,
     Constant,
     InitDesc,

@@ -1,5 +1,5 @@
 """Batches, and iterators over them."""
 
-from symgraph._batches import DataBatch, DataDesc, DataIter, NDArrayIter
+from symgraph._model.batches import DataBatch, DataDesc, DataIter, NDArrayIter
 
 __all__ = ["DataBatch", "DataDesc", "DataIter", "NDArrayIter"]

@@ -1,6 +1,6 @@
 """Measures of predictions against labels."""
 
-from symgraph._metrics import (
+from symgraph._model.metrics import (
     MAE,
     MSE,
     RMSE,

@@ -1,6 +1,6 @@
 """A symbol with its parameters and its optimiser: `mx.mod`."""
 
-from symgraph._loops import BaseModule
-from symgraph._module import Module
+from symgraph._model.loops import BaseModule
+from symgraph._model.module import Module
 
 __all__ = ["BaseModule", "Module"]

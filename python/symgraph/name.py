@@ -1,5 +1,5 @@
 """Names for all nodes of a scope."""
 
-from symgraph._scopes import NameManager, Prefix
+from symgraph._base.scopes import NameManager, Prefix
 
 __all__ = ["NameManager", "Prefix"]

@@ -1,6 +1,6 @@
 """The registry of operators."""
 
-from symgraph._operators import registry
+from symgraph._base.operators import registry
 
 
 def get_all_registered_operators() -> list[str]:

@@ -1,5 +1,5 @@
 """Rules that update weights from their gradients."""
 
-from symgraph._optimizers import NAG, SGD, Adam, AdamW, Optimizer, RMSProp, Updater, create, get_updater
+from symgraph._model.optimizers import NAG, SGD, Adam, AdamW, Optimizer, RMSProp, Updater, create, get_updater
 
 __all__ = ["NAG", "SGD", "Adam", "AdamW", "Optimizer", "RMSProp", "Updater", "create", "get_updater"]

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 import symgraph as mx
-from symgraph._array import NDArray
-from symgraph._base import Array
-from symgraph._context import Context
-from symgraph._executor import Executor
-from symgraph._scopes import use_np_shape
-from symgraph._symbol import Symbol
+from symgraph._array.ndarray import NDArray
+from symgraph._base.context import Context
+from symgraph._base.scopes import use_np_shape
+from symgraph._base.types import Array
+from symgraph._symbol.executor import Executor
+from symgraph._symbol.symbol import Symbol
 
 _ByName = Mapping[str, Any] | Sequence[Any]
 _FLOATS = [np.dtype(name) for name in ("float16", "float32", "float64")]

@@ -1,5 +1,5 @@
 """NumPy's meaning of 0 and () in shapes."""
 
-from symgraph._scopes import is_np_shape, np_shape, set_np_shape, use_np_shape
+from symgraph._base.scopes import is_np_shape, np_shape, set_np_shape, use_np_shape
 
 __all__ = ["is_np_shape", "np_shape", "set_np_shape", "use_np_shape"]

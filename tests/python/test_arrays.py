@@ -65,6 +65,14 @@ def test_a_weight_written_through_dlpack_is_packed_again():
         assert executor.forward()[0][0, 0] == 32 * value
 
 
+def test_pickles_of_the_first_release_load():
+    context = b"csymgraph._context\nContext\n(Vcpu\nI0\ntR"
+    x = pickle.loads(b"csymgraph._array\narray\n((lF1.5\na" + context + b"tR.")
+    assert (x.asscalar(), x.context) == (1.5, mx.cpu())
+    assert pickle.loads(b"csymgraph._symbol\nload_json\n.") is mx.sym.load_json
+    assert pickle.loads(b"csymgraph._optimizers\nSGD\n.") is mx.optimizer.SGD
+
+
 def test_dlpack_copies_on_request():
     x = mx.nd.ones(3)
     np.from_dlpack(x, copy=True)[:] = 2

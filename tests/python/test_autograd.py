@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 import symgraph as mx
 from numpy.testing import assert_allclose, assert_array_equal
-from symgraph import _tape, autograd
+from symgraph import autograd
+from symgraph._array import tape
 
 
 def marked(values):
@@ -18,7 +19,7 @@ def marked(values):
 
 
 def entries():
-    return sum(isinstance(each, _tape.Operation) for each in gc.get_objects())
+    return sum(isinstance(each, tape.Operation) for each in gc.get_objects())
 
 
 def test_backward_ends_and_frees_a_record():
@@ -37,7 +38,7 @@ def test_backward_ends_and_frees_a_record():
 def test_a_record_without_backward_goes_with_its_arrays():
     with autograd.record():
         y = marked([1]) * 2
-    handle = weakref.ref(y._history.handle)
+    handle = weakref.ref(y._record.handle)
     del y
     assert handle() is None
 

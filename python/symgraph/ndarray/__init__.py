@@ -1,7 +1,7 @@
 """Arrays, and operators that run at once: `mx.nd`."""
 
-from symgraph._array import NDArray as NDArray
-from symgraph._array import array as array
+from symgraph._array.ndarray import NDArray as NDArray
+from symgraph._array.ndarray import array as array
 from symgraph.ndarray import _internal as _internal
 from symgraph.ndarray import contrib as contrib
 from symgraph.ndarray import image as image

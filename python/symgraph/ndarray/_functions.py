@@ -8,31 +8,32 @@ from typing import Any
 
 import numpy as np
 
-from symgraph import _core, _operand
-from symgraph._array import NDArray, array
-from symgraph._base import Array, DTypeLike, ShapeLike, as_list, as_shape, core_dtype, require_dense
-from symgraph._context import Context, cpu, current_context, gpu, named_gpus
-from symgraph._operand import binary_function
-from symgraph._scopes import require_known
+from symgraph import _core
+from symgraph._array.ndarray import NDArray, array
+from symgraph._base import operand
+from symgraph._base.context import Context, cpu, current_context, gpu, named_gpus
+from symgraph._base.operand import binary_function
+from symgraph._base.scopes import require_known
+from symgraph._base.types import Array, DTypeLike, ShapeLike, as_list, as_shape, core_dtype, require_dense
 
-add = binary_function(_operand.ADD, operator.add)
-subtract = binary_function(_operand.SUBTRACT, operator.sub)
-multiply = binary_function(_operand.MULTIPLY, operator.mul)
-divide = true_divide = binary_function(_operand.DIVIDE, operator.truediv)
-modulo = binary_function(_operand.MODULO, operator.mod)
-power = binary_function(_operand.POWER, operator.pow)
-maximum = binary_function(_operand.MAXIMUM, max)
-minimum = binary_function(_operand.MINIMUM, min)
-hypot = binary_function(_operand.HYPOT, math.hypot)
-equal = binary_function(_operand.EQUAL, operator.eq)
-not_equal = binary_function(_operand.NOT_EQUAL, operator.ne)
-greater = binary_function(_operand.GREATER, operator.gt)
-greater_equal = binary_function(_operand.GREATER_EQUAL, operator.ge)
-lesser = binary_function(_operand.LESSER, operator.lt)
-lesser_equal = binary_function(_operand.LESSER_EQUAL, operator.le)
-logical_and = binary_function(_operand.LOGICAL_AND, np.logical_and)
-logical_or = binary_function(_operand.LOGICAL_OR, np.logical_or)
-logical_xor = binary_function(_operand.LOGICAL_XOR, np.logical_xor)
+add = binary_function(operand.ADD, operator.add)
+subtract = binary_function(operand.SUBTRACT, operator.sub)
+multiply = binary_function(operand.MULTIPLY, operator.mul)
+divide = true_divide = binary_function(operand.DIVIDE, operator.truediv)
+modulo = binary_function(operand.MODULO, operator.mod)
+power = binary_function(operand.POWER, operator.pow)
+maximum = binary_function(operand.MAXIMUM, max)
+minimum = binary_function(operand.MINIMUM, min)
+hypot = binary_function(operand.HYPOT, math.hypot)
+equal = binary_function(operand.EQUAL, operator.eq)
+not_equal = binary_function(operand.NOT_EQUAL, operator.ne)
+greater = binary_function(operand.GREATER, operator.gt)
+greater_equal = binary_function(operand.GREATER_EQUAL, operator.ge)
+lesser = binary_function(operand.LESSER, operator.lt)
+lesser_equal = binary_function(operand.LESSER_EQUAL, operator.le)
+logical_and = binary_function(operand.LOGICAL_AND, np.logical_and)
+logical_or = binary_function(operand.LOGICAL_OR, np.logical_or)
+logical_xor = binary_function(operand.LOGICAL_XOR, np.logical_xor)
 
 
 def full(
@@ -113,7 +114,7 @@ def histogram(a: NDArray, bins: NDArray | int = 10, range: tuple[float, float] |
     """The counts and the edges of bins. Equal ones span the values by default."""
     if range is None and not isinstance(bins, NDArray):
         range = float(a.min()), float(a.max())
-    return _operand.histogram(a, bins, range)
+    return operand.histogram(a, bins, range)
 
 
 def onehot_encode(indices: NDArray, out: NDArray) -> NDArray:

@@ -1,7 +1,7 @@
 """Operators, generated from the registry."""
 
-from symgraph._array import NDArray, apply
-from symgraph._operators import define_operators
+from symgraph._array.ndarray import NDArray, apply
+from symgraph._base.operators import define_operators
 
 __all__ = ["isfinite", "isinf", "isnan"]
 define_operators(globals(), apply)

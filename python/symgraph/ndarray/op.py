@@ -1,6 +1,6 @@
 """Operators, generated from the registry."""
 
-from symgraph._array import apply
-from symgraph._operators import define_operators
+from symgraph._array.ndarray import apply
+from symgraph._base.operators import define_operators
 
 define_operators(globals(), apply)

@@ -1,7 +1,7 @@
 """Random arrays."""
 
-from symgraph._array import NDArray
-from symgraph._sampling import Sampler
+from symgraph._array.ndarray import NDArray
+from symgraph._base.sampling import Sampler
 
 _sampler = Sampler(NDArray)
 

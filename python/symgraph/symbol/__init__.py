@@ -1,9 +1,9 @@
 """Symbols, and operators that build a graph: `mx.sym`."""
 
-from symgraph._symbol import Symbol as Symbol
-from symgraph._symbol import load as load
-from symgraph._symbol import load_json as load_json
-from symgraph._symbol import var as var
+from symgraph._symbol.symbol import Symbol as Symbol
+from symgraph._symbol.symbol import load as load
+from symgraph._symbol.symbol import load_json as load_json
+from symgraph._symbol.symbol import var as var
 from symgraph.symbol import _internal as _internal
 from symgraph.symbol import contrib as contrib
 from symgraph.symbol import image as image

@@ -4,20 +4,20 @@ import math
 import operator
 from collections.abc import Sequence
 
-from symgraph import _operand
-from symgraph._base import DTypeLike, ShapeLike
-from symgraph._operand import binary_function
-from symgraph._symbol import Symbol, group, load_json, var
+from symgraph._base import operand
+from symgraph._base.operand import binary_function
+from symgraph._base.types import DTypeLike, ShapeLike
+from symgraph._symbol.symbol import Symbol, group, load_json, var
 
 Variable = var
 Group = group
 fromjson = load_json
 
-pow = power = binary_function(_operand.POWER, operator.pow)
-maximum = binary_function(_operand.MAXIMUM, max)
-minimum = binary_function(_operand.MINIMUM, min)
-hypot = binary_function(_operand.HYPOT, math.hypot)
-histogram = _operand.histogram
+pow = power = binary_function(operand.POWER, operator.pow)
+maximum = binary_function(operand.MAXIMUM, max)
+minimum = binary_function(operand.MINIMUM, min)
+hypot = binary_function(operand.HYPOT, math.hypot)
+histogram = operand.histogram
 
 
 def zeros(shape: ShapeLike, dtype: DTypeLike = None, **options: object) -> Symbol:

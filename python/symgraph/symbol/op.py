@@ -1,6 +1,6 @@
 """Operators, generated from the registry."""
 
-from symgraph._operators import define_operators
-from symgraph._symbol import apply
+from symgraph._base.operators import define_operators
+from symgraph._symbol.symbol import apply
 
 define_operators(globals(), apply)

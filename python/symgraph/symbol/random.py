@@ -1,7 +1,7 @@
 """Random symbols."""
 
-from symgraph._sampling import Sampler
-from symgraph._symbol import Symbol
+from symgraph._base.sampling import Sampler
+from symgraph._symbol.symbol import Symbol
 
 _sampler = Sampler(Symbol)
 

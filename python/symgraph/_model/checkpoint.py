@@ -3,9 +3,9 @@
 import os
 from collections.abc import Mapping
 
-from symgraph._array import NDArray
-from symgraph._symbol import Symbol
-from symgraph._symbol import load as load_symbol
+from symgraph._array.ndarray import NDArray
+from symgraph._symbol.symbol import Symbol
+from symgraph._symbol.symbol import load as load_symbol
 from symgraph.ndarray._functions import load, save
 
 Path = str | os.PathLike[str]

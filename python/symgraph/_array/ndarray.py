@@ -7,8 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from symgraph import _core, _operand, _tape
-from symgraph._base import (
+from symgraph import _core
+from symgraph._array import tape
+from symgraph._array.indexing import numpy_key, positions_of, run_of
+from symgraph._array.tape import Marked, Operation, Origin, Picking, Record, Value, modes
+from symgraph._base import operand
+from symgraph._base.context import Context, current_context
+from symgraph._base.operators import Operator, registry, spell
+from symgraph._base.scopes import is_np_shape, require_known
+from symgraph._base.types import (
     Array,
     DTypeLike,
     Shape,
@@ -22,32 +29,27 @@ from symgraph._base import (
     require_dense,
     seeds,
 )
-from symgraph._context import Context, current_context
-from symgraph._indexing import numpy_key, positions_of, run_of
-from symgraph._operators import Operator, registry, spell
-from symgraph._scopes import is_np_shape, require_known
-from symgraph._tape import Marked, Operation, Origin, Picking, Record, Value, modes
 
 _CPU = _core.cpu()
 
 
-def _in_place(forms: _operand.Binary) -> Callable[["NDArray", "NDArray | float"], "NDArray"]:
-    return lambda self, other: self._take(_operand.combine(forms, self._before_change(), other))
+def _in_place(forms: operand.Binary) -> Callable[["NDArray", "NDArray | float"], "NDArray"]:
+    return lambda self, other: self._take(operand.combine(forms, self._before_change(), other))
 
 
-class NDArray(_operand.Operand):
+class NDArray(operand.Operand):
     """A dense array. Operators on it run at once."""
 
-    __slots__ = ("__weakref__", "_context", "_fresh_grad", "_grad", "_history", "_marked", "_tensor")
+    __slots__ = ("__weakref__", "_context", "_fresh_grad", "_grad", "_marked", "_record", "_tensor")
     _broadcasts = True
     stype = "default"
     writable = True
 
-    def __init__(self, tensor: _core.Tensor, context: Context, history: Record | None = None) -> None:
+    def __init__(self, tensor: _core.Tensor, context: Context, record: Record | None = None) -> None:
         """Not for users: see `array`, `zeros` and their like."""
         self._tensor = tensor
         self._context = context
-        self._history = history
+        self._record = record
         self._grad: NDArray | None = None
         self._marked: Marked | None = None
         self._fresh_grad = False
@@ -137,7 +139,7 @@ class NDArray(_operand.Operand):
     # Copies and views.
 
     def _is_recorded(self) -> bool:
-        return modes.recording and self._history is not None and self._history.handle.entry is not None
+        return modes.recording and self._record is not None and self._record.handle.entry is not None
 
     def copy(self) -> "NDArray":
         return self._apply("_copy", self) if self._is_recorded() else NDArray(self._tensor.clone(), self._context)
@@ -224,7 +226,7 @@ class NDArray(_operand.Operand):
             indices = array(places.reshape(places.shape or least), self._context, np.int64)
             entry = Picking(self._value(), indices._tensor)
             tensor = entry.compute()
-            return NDArray(tensor, self._context, entry.history(0, tensor))
+            return NDArray(tensor, self._context, entry.record_of(0, tensor))
         if run := run_of(self.shape, key):
             return self._view(run[0], run[1] or least)
         picked = self._reading()[numpy_key(key)]
@@ -247,8 +249,8 @@ class NDArray(_operand.Operand):
         if isinstance(source, np.ndarray) and source.size == 1:
             source = source.reshape(())
         target[key] = source
-        if self._marked is None and self._history is not None and target[key].size == self.size:
-            self._history = None
+        if self._marked is None and self._record is not None and target[key].size == self.size:
+            self._record = None
         if on_host.dtype is not self._tensor.dtype or self._context.device_type == "gpu":
             self._tensor.copy_from(on_host)
 
@@ -269,14 +271,14 @@ class NDArray(_operand.Operand):
     def _going_on_from(self, source: "NDArray") -> "NDArray":
         """As a copy of `source`, it takes over its record."""
         origin = source._value().origin if modes.recording else None
-        self._history = origin.entry.history(origin.output, self._tensor) if origin else None
+        self._record = origin.entry.record_of(origin.output, self._tensor) if origin else None
         return self
 
-    __iadd__ = _in_place(_operand.ADD)
-    __isub__ = _in_place(_operand.SUBTRACT)
-    __imul__ = _in_place(_operand.MULTIPLY)
-    __itruediv__ = _in_place(_operand.DIVIDE)
-    __imod__ = _in_place(_operand.MODULO)
+    __iadd__ = _in_place(operand.ADD)
+    __isub__ = _in_place(operand.SUBTRACT)
+    __imul__ = _in_place(operand.MULTIPLY)
+    __itruediv__ = _in_place(operand.DIVIDE)
+    __imod__ = _in_place(operand.MODULO)
 
     # Gradients.
 
@@ -285,14 +287,14 @@ class NDArray(_operand.Operand):
         return self._grad
 
     def _origin(self) -> Origin | None:
-        history = self._history
-        return None if history is None or (entry := history.handle.entry) is None else Origin(entry, history.output)
+        record = self._record
+        return None if record is None or (entry := record.handle.entry) is None else Origin(entry, record.output)
 
     def _value(self) -> Value:
         """As the input of a recorded call."""
         origin, tensor = self._origin(), self._tensor
         is_computed = origin is not None and self._marked is None and not tensor.borrowed and not tensor.sliced
-        if is_computed and self._history is not None and tensor.version != self._history.version:
+        if is_computed and self._record is not None and tensor.version != self._record.version:
             raise _core.MXNetError("this array was recorded and then written in part; go on with its detach()")
         return Value(tensor, origin)
 
@@ -308,25 +310,34 @@ class NDArray(_operand.Operand):
 
         marked, wanted = weakref.ref(self), gradient_request(request)
         if request == "null":
-            self._grad = self._marked = self._history = None
+            self._grad = self._marked = self._record = None
             return
         self._grad = gradient
         self._marked = Marked(self._tensor, store)
-        self._history = self._marked.history(0, self._tensor)
+        self._record = self._marked.record_of(0, self._tensor)
 
     def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
         """Makes `backward` put this array's gradient in `grad`."""
         require_dense(stype)
-        self._mark(NDArray(_tape.filled_like(self._tensor, 0), self._context), grad_req)
+        self._mark(NDArray(tape.filled_like(self._tensor, 0), self._context), grad_req)
 
     def detach(self) -> "NDArray":
         """The same memory, without the record."""
         return NDArray(self._tensor, self._context)
 
-    def backward(self, out_grad: "NDArray | None" = None, retain_graph: bool = False, train_mode: bool = True) -> None:
-        from symgraph._autograd import backward  # It is built on this class.
+    def _as_head(self, gradient: "NDArray | None") -> tape.Head:
+        if (origin := self._origin()) is None:
+            raise _core.MXNetError(
+                "this array has no record: compute it within autograd.record(), "
+                "and pass retain_graph=True to use it twice"
+            )
+        if gradient is not None and (gradient.shape, gradient.dtype) != (self.shape, self.dtype):
+            wanted, found = (f"{each._tensor.dtype.name}{list(each.shape)}" for each in (self, gradient))
+            raise _core.MXNetError(f"the head gradient of an array of {wanted} cannot be {found}")
+        return tape.Head(origin, self._tensor, None if gradient is None else gradient._value())
 
-        backward([self], [out_grad], retain_graph, train_mode)
+    def backward(self, out_grad: "NDArray | None" = None, retain_graph: bool = False, train_mode: bool = True) -> None:
+        tape.backward([self._as_head(out_grad)], retain_graph, train_mode)
 
 
 def array(source_array: object, ctx: Context | None = None, dtype: DTypeLike = None) -> NDArray:
@@ -368,7 +379,7 @@ def apply(op: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> NDArray 
         form = op, *attributes.items(), *[(tensor.dtype, tensor.shape) for tensor in read]
         entry = Operation(node, leaves, origins, form, read)
         for index, result in enumerate(results):
-            result._history = entry.history(index, result._tensor)
+            result._record = entry.record_of(index, result._tensor)
 
     if out is None:
         return results[0] if len(results) == 1 else results

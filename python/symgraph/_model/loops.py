@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symgraph import _metrics
-from symgraph._array import NDArray, array
-from symgraph._base import as_list
-from symgraph._batches import DataBatch
-from symgraph._checkpoint import Parameters
-from symgraph._initializers import Initializer, Uniform
-from symgraph._metrics import EvalMetric
-from symgraph._optimizers import Optimizer
-from symgraph._symbol import Symbol
+from symgraph._array.ndarray import NDArray, array
+from symgraph._base.types import as_list
+from symgraph._model import metrics as _metrics
+from symgraph._model.batches import DataBatch
+from symgraph._model.checkpoint import Parameters
+from symgraph._model.initializers import Initializer, Uniform
+from symgraph._model.metrics import EvalMetric
+from symgraph._model.optimizers import Optimizer
+from symgraph._symbol.symbol import Symbol
 from symgraph.ndarray._functions import concatenate
 
 # Anything with provide_data, provide_label and reset that yields batches.

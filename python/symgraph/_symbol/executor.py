@@ -7,9 +7,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from symgraph import _core, _tape
-from symgraph._array import NDArray
-from symgraph._base import (
+from symgraph import _core
+from symgraph._array import tape
+from symgraph._array.ndarray import NDArray
+from symgraph._base.context import Context, cpu
+from symgraph._base.operators import is_random
+from symgraph._base.types import (
     Array,
     Shape,
     ShapeLike,
@@ -21,8 +24,6 @@ from symgraph._base import (
     require_exact,
     seeds,
 )
-from symgraph._context import Context, cpu
-from symgraph._operators import is_random
 
 T = TypeVar("T")
 Arrays = Sequence[NDArray | None] | Mapping[str, NDArray]
@@ -208,7 +209,7 @@ class Executor:
         if given or not self._has_trained:
             given += [None] * (len(self.outputs) - len(given))
         heads = [
-            _tape.filled_like(self.outputs[index]._tensor, 1) if head is None else head._tensor
+            tape.filled_like(self.outputs[index]._tensor, 1) if head is None else head._tensor
             for index, head in enumerate(given)
         ]
         if not self._has_trained:

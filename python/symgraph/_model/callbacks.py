@@ -4,9 +4,9 @@ import logging
 import time
 from collections.abc import Callable
 
-from symgraph._checkpoint import Parameters, Path, save_checkpoint
-from symgraph._loops import BatchEndParam
-from symgraph._symbol import Symbol
+from symgraph._model.checkpoint import Parameters, Path, save_checkpoint
+from symgraph._model.loops import BatchEndParam
+from symgraph._symbol.symbol import Symbol
 
 
 def do_checkpoint(prefix: Path, period: int = 1) -> Callable[[int, Symbol, Parameters, Parameters], None]:

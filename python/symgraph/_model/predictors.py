@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from symgraph import _core
-from symgraph._array import NDArray, array
-from symgraph._base import Array, as_list, seeds
-from symgraph._checkpoint import Parameters, Path, load_checkpoint, read_parameters, save_checkpoint
-from symgraph._context import Context, one_context
-from symgraph._operators import is_random
-from symgraph._symbol import Symbol, group, load, var
-from symgraph._tape import modes
+from symgraph._array.ndarray import NDArray, array
+from symgraph._array.tape import modes
+from symgraph._base.context import Context, one_context
+from symgraph._base.operators import is_random
+from symgraph._base.types import Array, as_list, seeds
+from symgraph._model.checkpoint import Parameters, Path, load_checkpoint, read_parameters, save_checkpoint
+from symgraph._symbol.symbol import Symbol, group, load, var
 
 
 class _Predictor:

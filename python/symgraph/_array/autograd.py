@@ -1,13 +1,13 @@
 """Gradients of what was computed on arrays."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
-from symgraph import _core, _tape
-from symgraph._array import NDArray
-from symgraph._base import as_list, is_floating
-from symgraph._symbol import Symbol
-from symgraph._tape import Marked, Opaque, Origin, Value, modes
+from symgraph import _core
+from symgraph._array import tape
+from symgraph._array.ndarray import NDArray
+from symgraph._array.tape import Opaque, Origin, modes, switched
+from symgraph._base.types import as_list
 
 Arrays = NDArray | Sequence[NDArray]
 HeadGradients = NDArray | Sequence[NDArray | None] | None
@@ -33,33 +33,22 @@ def set_training(train_mode: bool) -> bool:
     return before
 
 
-@contextmanager
-def _switched(recording: bool | None, training: bool | None) -> Iterator[None]:
-    before = modes.recording, modes.training
-    modes.recording = before[0] if recording is None else recording
-    modes.training = before[1] if training is None else training
-    try:
-        yield
-    finally:
-        modes.recording, modes.training = before
-
-
 def record(train_mode: bool = True) -> AbstractContextManager[None]:
     """A scope in which operators are recorded for `backward`."""
-    return _switched(True, train_mode)
+    return switched(True, train_mode)
 
 
 def pause(train_mode: bool = False) -> AbstractContextManager[None]:
     """A scope in which they are not."""
-    return _switched(False, train_mode)
+    return switched(False, train_mode)
 
 
 def train_mode() -> AbstractContextManager[None]:
-    return _switched(None, True)
+    return switched(None, True)
 
 
 def predict_mode() -> AbstractContextManager[None]:
-    return _switched(None, False)
+    return switched(None, False)
 
 
 def mark_variables(variables: Arrays, gradients: Arrays, grad_reqs: str | Sequence[str] = "write") -> None:
@@ -70,41 +59,10 @@ def mark_variables(variables: Arrays, gradients: Arrays, grad_reqs: str | Sequen
         variable._mark(gradient, request)
 
 
-def _origin_of_head(head: NDArray) -> Origin:
-    if (origin := head._origin()) is None:
-        raise _core.MXNetError(
-            "this array has no record: compute it within autograd.record(), and pass retain_graph=True to use it twice"
-        )
-    return origin
-
-
-def _head_gradient(head: NDArray, given: NDArray | None) -> Value:
-    if given is None:
-        return Value(_tape.filled_like(head._tensor, 1))
-    if (given.shape, given.dtype) != (head.shape, head.dtype):
-        wanted, found = (f"{each._tensor.dtype.name}{list(each.shape)}" for each in (head, given))
-        raise _core.MXNetError(f"the head gradient of an array of {wanted} cannot be {found}")
-    return given._value()
-
-
-def _gradients(
-    heads: list[NDArray], head_grads: HeadGradients, retain_graph: bool, create_graph: bool
-) -> dict[Marked, Value]:
-    origins = [_origin_of_head(head) for head in heads]
-    if not any(origin.entry.needs_gradient for origin in origins):
-        raise _core.MXNetError("this array depends on none that needs a gradient: call attach_grad() before recording")
-    weights: list[NDArray | None] = [None] * len(heads) if head_grads is None else as_list(head_grads)
-    seeds = [
-        (origin, _head_gradient(head, weight))
-        for origin, head, weight in zip(origins, heads, weights, strict=True)
-        if is_floating(head._tensor.dtype)
-    ]
-    entries = _tape.entries_behind(origins)
-    found = _tape.gradients(entries, seeds, create_graph)
-    if not retain_graph:
-        for entry in entries:
-            entry.end()
-    return found
+def _heads(heads: Arrays, gradients: HeadGradients) -> list[tape.Head]:
+    arrays: list[NDArray] = as_list(heads)
+    weights: list[NDArray | None] = [None] * len(arrays) if gradients is None else as_list(gradients)
+    return [head._as_head(weight) for head, weight in zip(arrays, weights, strict=True)]
 
 
 def backward(
@@ -114,12 +72,7 @@ def backward(
 
     Unless the graph is retained this ends the record, whose arrays are constants from then on.
     """
-    with pause(train_mode):
-        found = _gradients(as_list(heads), head_grads, retain_graph, create_graph=False)
-        # A gradient may be a head gradient's own tensor, and that may be an array which is about to be written.
-        copies = head_grads is not None
-        for marked, gradient in [(each, v.tensor.clone() if copies else v.tensor) for each, v in found.items()]:
-            marked.store(gradient)
+    tape.backward(_heads(heads, head_grads), retain_graph, train_mode)
 
 
 def grad(
@@ -136,7 +89,7 @@ def grad(
         raise _core.MXNetError("a gradient can be taken only for an array on which attach_grad() was called")
     with pause(train_mode):
         retains = create_graph if retain_graph is None else retain_graph
-        found = _gradients(as_list(heads), head_grads, retains, create_graph)
+        found = tape.gradients(_heads(heads, head_grads), retains, create_graph)
     results: list[NDArray] = []
     for variable in wanted:
         if variable._marked not in found:
@@ -145,16 +98,10 @@ def grad(
         result = NDArray(tensor.clone(), variable.context)
         if create_graph:
             # One that is constant still counts as recorded, and its own gradient is zero.
-            origin = origin or Origin(_tape.Constant(variable._marked, result._tensor), 0)
-            result._history = origin.entry.history(origin.output, result._tensor)
+            origin = origin or Origin(tape.Constant(variable._marked, result._tensor), 0)
+            result._record = origin.entry.record_of(origin.output, result._tensor)
         results.append(result)
     return results
-
-
-def get_symbol(x: NDArray) -> Symbol:
-    """The record of an array."""
-    origin = x._origin()
-    return Symbol(_tape.symbol_of(origin) if origin else _core.concrete(x._tensor))
 
 
 class Function:
@@ -176,7 +123,7 @@ class Function:
         if self._is_used:
             raise RuntimeError("a Function can be called once; make another instance")
         self._is_used = True
-        with _switched(False, None):
+        with switched(False, None):
             returned = self.forward(*inputs)
         if not modes.recording:
             return returned
@@ -200,6 +147,6 @@ class Function:
         outputs: list[NDArray] = as_list(returned)
         entry = Opaque([each._value().origin for each in inputs], [each._tensor for each in outputs], gradients)
         results = [
-            NDArray(each._tensor, each.context, entry.history(i, each._tensor)) for i, each in enumerate(outputs)
+            NDArray(each._tensor, each.context, entry.record_of(i, each._tensor)) for i, each in enumerate(outputs)
         ]
         return results[0] if isinstance(returned, NDArray) else tuple(results)

@@ -7,11 +7,15 @@ from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any, Self
 
-from symgraph import _core, _optimizers
-from symgraph._array import NDArray
-from symgraph._base import Shape, as_list, core_dtype, is_floating
-from symgraph._batches import DataBatch, DataDesc
-from symgraph._checkpoint import (
+from symgraph import _core
+from symgraph._array.ndarray import NDArray
+from symgraph._array.tape import filled_like
+from symgraph._base.context import Context, one_context
+from symgraph._base.operators import own_initializers
+from symgraph._base.types import Shape, as_list, core_dtype, is_floating
+from symgraph._model import optimizers as _optimizers
+from symgraph._model.batches import DataBatch, DataDesc
+from symgraph._model.checkpoint import (
     Parameters,
     Path,
     load_checkpoint,
@@ -20,15 +24,12 @@ from symgraph._checkpoint import (
     save_checkpoint,
     write_parameters,
 )
-from symgraph._context import Context, one_context
-from symgraph._executor import PredictionGradient, Requests, Runner, requests_by_name, store_gradient, zeros_for
-from symgraph._initializers import InitDesc, Initializer
-from symgraph._loops import SMALL_WEIGHTS, BaseModule, Batches, Settings
-from symgraph._metrics import EvalMetric
-from symgraph._operators import own_initializers
-from symgraph._optimizers import Optimizer, Stepper, without_factors
-from symgraph._symbol import Symbol
-from symgraph._tape import filled_like
+from symgraph._model.initializers import InitDesc, Initializer
+from symgraph._model.loops import SMALL_WEIGHTS, BaseModule, Batches, Settings
+from symgraph._model.metrics import EvalMetric
+from symgraph._model.optimizers import Optimizer, Stepper, without_factors
+from symgraph._symbol.executor import PredictionGradient, Requests, Runner, requests_by_name, zeros_for
+from symgraph._symbol.symbol import Symbol
 
 # DataDesc objects, or pairs of a name and a shape.
 Descriptions = Sequence[Any] | None
@@ -311,7 +312,7 @@ class Module(BaseModule):
         heads = [head.to(output.dtype) for head, output in zip(heads, outputs, strict=True)]
         found = self._prediction_gradient.compute(inputs, heads)
         for name, gradient in self._runner.net.gradients().items():
-            store_gradient(NDArray(gradient, self._context), found[name], self._requests[name])
+            NDArray(gradient, self._context)._store_gradient(found[name], self._requests[name])
 
     def _versions(self, inputs: Mapping[str, _core.Tensor]) -> list[int]:
         return [tensor.version for tensor in (*inputs.values(), *(each._tensor for each in self._arg_params.values()))]

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from symgraph import _core
-from symgraph._array import NDArray
-from symgraph._context import cpu
-from symgraph._symbol import Symbol
+from symgraph._array.ndarray import NDArray
+from symgraph._base.context import cpu
+from symgraph._symbol.symbol import Symbol
 
 Rule: TypeAlias = _core.Sgd | _core.Adam | _core.AdamW | _core.RmsProp
 Index: TypeAlias = int | str

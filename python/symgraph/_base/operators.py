@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from symgraph import _core
-from symgraph._base import core_dtype
+from symgraph._base.types import core_dtype
 
 T = TypeVar("T")
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from symgraph._array import NDArray, array
-from symgraph._base import Array, DTypeLike, Shape, ShapeLike, as_float32, as_list, as_shape
+from symgraph._array.ndarray import NDArray, array
+from symgraph._base.types import Array, DTypeLike, Shape, ShapeLike, as_float32, as_list, as_shape
 from symgraph._core import MXNetError
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from symgraph._array import NDArray
-from symgraph._base import Array, as_list
+from symgraph._array.ndarray import NDArray
+from symgraph._base.types import Array, as_list
 
 Arrays = NDArray | Sequence[NDArray]
 Names = Sequence[str] | None

@@ -6,9 +6,13 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, Self, TypeVar
 
-from symgraph import _core, _operand
-from symgraph._array import NDArray
-from symgraph._base import (
+from symgraph import _core
+from symgraph._array.ndarray import NDArray
+from symgraph._base import operand
+from symgraph._base.context import Context, current_context
+from symgraph._base.operators import Operator, registry, spell
+from symgraph._base.scopes import AttrScope, NameManager, is_np_shape
+from symgraph._base.types import (
     DTypeLike,
     NotImplementedForSymbol,
     Shape,
@@ -18,10 +22,7 @@ from symgraph._base import (
     numpy_dtype,
     require_dense,
 )
-from symgraph._context import Context, current_context
-from symgraph._executor import Arrays, Executor, Requests, allocate_and_bind
-from symgraph._operators import Operator, registry, spell
-from symgraph._scopes import AttrScope, NameManager, is_np_shape
+from symgraph._symbol.executor import Arrays, Executor, Requests, allocate_and_bind
 
 T = TypeVar("T")
 # For the arguments, the outputs and the auxiliary states.
@@ -46,7 +47,7 @@ def _shown(attributes: dict[str, str]) -> dict[str, str]:
     return attributes | {key: attributes[f"__{key}__"] for key in _TUNING if f"__{key}__" in attributes}
 
 
-class Symbol(_operand.Operand):
+class Symbol(operand.Operand):
     """One or more values of a graph."""
 
     __slots__ = ("_handle",)

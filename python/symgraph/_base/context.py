@@ -3,7 +3,7 @@
 from typing import Self
 
 from symgraph import _core
-from symgraph._scopes import Scope
+from symgraph._base.scopes import Scope
 
 # Waiting for any other GPU would make a context on it.
 named_gpus: set[int] = set()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
-from symgraph._base import numeric_types
+from symgraph._base.types import numeric_types
 
 # Operators that are methods too: x.sum(axis=0).
 _METHODS = frozenset(

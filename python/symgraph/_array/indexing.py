@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from symgraph._base import Array, Shape
+from symgraph._base.types import Array, Shape
 
 _BASIC = (int, np.integer, slice, type(None), type(...))
 

@@ -8,8 +8,8 @@ from typing import Self, TypeVar
 import numpy as np
 
 from symgraph import _core
-from symgraph._array import NDArray
-from symgraph._base import seeds
+from symgraph._array.ndarray import NDArray
+from symgraph._base.types import seeds
 
 Kind = TypeVar("Kind", bound="type[Initializer]")
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ParamSpec, Self, TypeVar
 
-from symgraph._base import Shape
+from symgraph._base.types import Shape
 from symgraph._core import MXNetError
 
 P = ParamSpec("P")

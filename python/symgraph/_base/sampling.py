@@ -4,8 +4,8 @@ import functools
 from collections.abc import Callable
 from typing import Any, Generic
 
-from symgraph._base import DTypeLike, ShapeLike
-from symgraph._operand import AnyOperand, Operand
+from symgraph._base.operand import AnyOperand, Operand
+from symgraph._base.types import DTypeLike, ShapeLike
 
 Size = ShapeLike | None
 

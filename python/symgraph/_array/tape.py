@@ -8,12 +8,13 @@ second loss that was recorded on the same trunk keeps what it needs.
 import itertools
 import threading
 import weakref
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from symgraph import _core
-from symgraph._base import bind_inputs, is_floating
-from symgraph._operators import is_random
+from symgraph._base.operators import is_random
+from symgraph._base.types import bind_inputs, is_floating
 
 
 class _Modes(threading.local):
@@ -23,6 +24,17 @@ class _Modes(threading.local):
 
 modes = _Modes()
 _numbers = itertools.count()
+
+
+@contextmanager
+def switched(recording: bool | None, training: bool | None) -> Iterator[None]:
+    before = modes.recording, modes.training
+    modes.recording = before[0] if recording is None else recording
+    modes.training = before[1] if training is None else training
+    try:
+        yield
+    finally:
+        modes.recording, modes.training = before
 
 
 class Origin(NamedTuple):
@@ -35,6 +47,14 @@ class Origin(NamedTuple):
 class Value(NamedTuple):
     tensor: _core.Tensor
     origin: Origin | None = None
+
+
+class Head(NamedTuple):
+    """Where a backward pass starts. Its gradient is ones unless one is given."""
+
+    origin: Origin
+    tensor: _core.Tensor
+    gradient: Value | None
 
 
 class Handle:
@@ -62,7 +82,7 @@ class Entry:
         self.number = next(_numbers)
         self._handle: weakref.ref[Handle] | None = None
 
-    def history(self, output: int, tensor: _core.Tensor) -> Record:
+    def record_of(self, output: int, tensor: _core.Tensor) -> Record:
         handle = self._handle() if self._handle else None
         if handle is None:
             handle = Handle(self)
@@ -366,18 +386,35 @@ def entries_behind(origins: Iterable[Origin]) -> list[Entry]:
     return sorted(found, key=lambda entry: entry.number)
 
 
-def gradients(entries: Sequence[Entry], heads: Iterable[tuple[Origin, Value]], records: bool) -> dict[Marked, Value]:
-    """The gradient of each marked array among the entries, from those of some outputs."""
+def gradients(heads: Sequence[Head], retains: bool, records: bool) -> dict[Marked, Value]:
+    """The gradient of each marked array that the heads depend on. Unless it `retains` the record, this ends it."""
+    if not any(head.origin.entry.needs_gradient for head in heads):
+        raise _core.MXNetError("this array depends on none that needs a gradient: call attach_grad() before recording")
     sums, found = Sums(records), {}
-    for origin, gradient in heads:
-        sums.add(origin, gradient)
+    for origin, tensor, gradient in heads:
+        if is_floating(tensor.dtype):
+            sums.add(origin, gradient or Value(filled_like(tensor, 1)))
+    entries = entries_behind(head.origin for head in heads)
     for entry in reversed(entries):
         arrived = sums.take(entry)
         if isinstance(entry, Marked):
             found[entry] = arrived.get(0) or Value(filled_like(entry.tensor, 0))
         elif arrived and entry.needs_gradient:
             entry.backward(arrived, sums)
+    if not retains:
+        for entry in entries:
+            entry.end()
     return found
+
+
+def backward(heads: Sequence[Head], retains: bool, training: bool) -> None:
+    """Stores the gradients in the arrays that wait for them."""
+    with switched(False, training):
+        found = gradients(heads, retains, records=False)
+        # A gradient may be a head gradient's own tensor, and that may be an array which is about to be written.
+        copies = any(head.gradient is not None for head in heads)
+        for marked, gradient in [(each, v.tensor.clone() if copies else v.tensor) for each, v in found.items()]:
+            marked.store(gradient)
 
 
 def symbol_of(origin: Origin) -> _core.Symbol:

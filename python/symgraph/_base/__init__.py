@@ -1,0 +1,1 @@
+"""What arrays and symbols share: dtypes, contexts, scopes and the table of operators."""

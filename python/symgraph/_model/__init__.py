@@ -1,0 +1,1 @@
+"""Module and what it trains and predicts with."""
