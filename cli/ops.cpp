@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "cli/commands.hpp"
+#include "cli/functions.hpp"
 #include "cli/json.hpp"
 #include "cli/reference.hpp"
 #include "cli/text.hpp"
@@ -21,6 +22,8 @@ void print_details(const OperatorInfo& info) {
   print(fmt::format("{}: {}\n\n", info.name, info.doc));
   if (!info.aliases.empty()) print(fmt::format("Aliases: {}\n", fmt::join(info.aliases, ", ")));
   print(fmt::format("Signature: {}\n", ports_of(info)));
+  auto functions = functions_by_operator();
+  for (const auto& [signature, header] : functions[info.name]) print(fmt::format("C++: {} in {}\n", signature, header));
   print(fmt::format("Gradient: {}\n", info.differentiable ? "yes" : "no"));
   if (info.attributes.empty()) return;
 

@@ -5,6 +5,8 @@
 
 #include <map>
 
+#include "cli/functions.hpp"
+
 namespace symgraph::cli {
 namespace {
 
@@ -12,8 +14,13 @@ constexpr std::string_view introduction = R"(# Operators
 
 <!-- Generated from the operators' definitions by `./run docs`. Edit those, not this page. -->
 
-These are the operators that a graph file may name; `symgraph ops NAME` prints one entry. Their C++ functions are
-declared in `ops/*.hpp`.
+These are the operators that a graph file may name; `symgraph ops NAME` prints one entry. Beside an operator stand
+the C++ functions that make it, each of which also takes a node name as its last argument. Any operator, with or without
+a function, can be applied by its name:
+
+```cpp
+sg::Symbol y = sg::apply_operator("_contrib_quadratic", {x}, {{"a", "1"}, {"c", "0.5"}}, "y");
+```
 
 - Inputs and outputs are listed for the default attributes. `...` means that an attribute sets their number.
 - A default is what a JSON file means by leaving the attribute out.
@@ -40,11 +47,12 @@ std::string anchor_of(std::string_view heading) {
   return anchor;
 }
 
-std::string entry(const OperatorInfo& info) {
+std::string entry(const OperatorInfo& info, const std::vector<Function>& functions) {
   std::string text = fmt::format("\n### `{}`\n\n`{}`\n\n{}", info.name, ports_of(info), escaped(info.doc));
   if (!info.aliases.empty()) text += fmt::format(" Also called `{}`.", fmt::join(info.aliases, "`, `"));
   if (info.host_only) text += " Runs on the CPU, whatever the device.";
-  text += '\n';
+  text += functions.empty() ? "\n" : "\n\n";
+  for (const auto& [signature, header] : functions) text += fmt::format("- `{}` in `{}`\n", signature, header);
   if (!info.attributes.empty()) text += "\n| Attribute | Type | Default | Meaning |\n|---|---|---|---|\n";
   for (const AttributeInfo& attribute : info.attributes) {
     text += fmt::format("| `{}` | {}{} | {} | {} |\n", attribute.name, attribute.type, attribute.fed ? ", *fed*" : "",
@@ -66,6 +74,7 @@ std::string markdown_reference(const std::vector<OperatorInfo>& operators) {
 
   std::string index = "| Family | Operators |\n|---|---|\n";
   std::string entries;
+  auto functions = functions_by_operator();
   // Names that differ only in case share an anchor, so GitHub numbers the later ones.
   std::map<std::string, int> anchors;
   for (const auto& [family, members] : families) {
@@ -75,7 +84,7 @@ std::string markdown_reference(const std::vector<OperatorInfo>& operators) {
       std::string anchor = anchor_of(info->name);
       if (const int earlier = anchors[anchor]++; earlier > 0) anchor += fmt::format("-{}", earlier);
       links.push_back(fmt::format("[`{}`](#{})", info->name, anchor));
-      entries += entry(*info);
+      entries += entry(*info, functions[info->name]);
     }
     index += fmt::format("| {} | {} |\n", family, fmt::join(links, ", "));
   }

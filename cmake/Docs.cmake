@@ -24,7 +24,7 @@ function(symgraph_compile_docs target)
 
   add_library(${target} OBJECT ${CMAKE_CURRENT_BINARY_DIR}/docs.cpp)
   set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-  symgraph_compile_options(${target})
+  symgraph_client_options(${target})
   target_compile_options(${target} PRIVATE -O0 -Wno-unused)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
 endfunction()

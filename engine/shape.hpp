@@ -36,7 +36,7 @@ class Shape : public std::vector<int64_t> {
 
 /// A shape and a dtype.
 struct TensorType {
-  Shape shape;
+  Shape shape{};
   DType dtype = DType::float32;
 
   /// The size of a dense tensor of this type. Throws if it overflows.

@@ -1,16 +1,20 @@
+# The examples spend their time in the library.
+add_compile_options($<$<CONFIG:Release>:-O1>)
+
 add_executable(fashion-mnist fashion_mnist.cpp dataset.cpp)
-symgraph_compile_options(fashion-mnist)
+symgraph_client_options(fashion-mnist)
 target_link_libraries(fashion-mnist PRIVATE symgraph)
 
 add_executable(ssd ssd/ssd.cpp ssd/scenes.cpp ssd/precision.cpp ssd/picture.cpp)
-symgraph_compile_options(ssd)
+symgraph_client_options(ssd)
+symgraph_unity_build(ssd)
 target_link_libraries(ssd PRIVATE symgraph symgraph_miniz)
 
 # An example of one file, NAME.cpp, makes the program NAME with hyphens for underscores.
 function(symgraph_example name)
   string(REPLACE _ - program ${name})
   add_executable(${program} ${name}.cpp)
-  symgraph_compile_options(${program})
+  symgraph_client_options(${program})
   target_link_libraries(${program} PRIVATE symgraph)
 endfunction()
 

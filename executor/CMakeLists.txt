@@ -1,1 +1,1 @@
-symgraph_layer(executor)
+symgraph_layer(executor UNITS compiler)

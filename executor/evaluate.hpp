@@ -18,8 +18,8 @@ struct EvaluateOptions {
   int threads = 0;
   /// Makes the random numbers of this evaluation's new nodes repeatable. Left out, each thread and forked process has
   /// numbers of its own. A node's numbers stay the same whenever it is evaluated again.
-  std::optional<uint64_t> seed;
-  Passes passes;
+  std::optional<uint64_t> seed{};
+  Passes passes{};
 };
 
 /// Computes a symbol whose variables are all concrete, on the device of the first. The symbol remembers the result, and

@@ -55,26 +55,26 @@ bool supports(Device device, Precision precision);
 /// How a graph is to be run.
 struct BindOptions {
   /// The variables that `forward` is given, with the shapes to plan for first. A loss layer's label is always one.
-  ShapeMap inputs;
+  ShapeMap inputs{};
   /// Dtypes of variables. Those that nothing settles are float32.
-  DTypeMap dtypes;
+  DTypeMap dtypes{};
   /// Values of the other variables, auxiliary states included. The executor shares the tensors that are on its device,
   /// and ignores names that the graph lacks. It makes the missing ones, to be initialised before the first `forward`.
-  TensorMap parameters;
+  TensorMap parameters{};
   /// Whether `forward` trains by default, and `backward` writes the gradient of every floating-point parameter.
   bool train = false;
   /// Exceptions to that, by argument name. Inputs get a gradient only if it is requested here.
-  std::map<std::string, GradientRequest, std::less<>> gradients;
+  std::map<std::string, GradientRequest, std::less<>> gradients{};
   Device device = cpu();
   /// CPU threads; 0 takes as many as the process may use.
   int threads = 0;
   /// Random operators depend on this, on the node and on the number of earlier passes in the same mode.
   uint64_t seed = 0;
-  Passes passes;
+  Passes passes{};
   /// On a GPU, let float32 products and convolutions round their operands to 10 bits, for the tensor cores.
   bool tf32 = false;
   /// Called with the name of each pass and the text of what it produced, whenever a plan is made.
-  std::function<void(std::string_view pass, const std::string& result)> trace;
+  std::function<void(std::string_view pass, const std::string& result)> trace{};
   Precision precision = Precision::float32;
   /// Keep only a few of the values that `backward` needs, and compute the others again. It costs time and saves memory.
   bool recompute = false;
@@ -102,9 +102,9 @@ class GradientObserver {
 /// One kernel launch of a step.
 struct LaunchProfile {
   /// The user's node that it works for; a fused launch names the last one.
-  std::string node;
+  std::string node{};
   /// What runs, such as `convolution brg_conv_fwd:avx2`.
-  std::string kernel;
+  std::string kernel{};
   /// An optimiser's update within a whole step counts as backward.
   bool backward = false;
   double seconds = 0;

@@ -11,7 +11,7 @@ namespace SYMGRAPH_API symgraph {
 /// What `check_gradients` perturbs, and by how much.
 struct GradientCheckOptions {
   /// The arguments to check. Left empty, all floating-point ones.
-  std::vector<std::string> arguments;
+  std::vector<std::string> arguments{};
   /// Half the width of the central difference, relative to max(1, |x|).
   double step = 1e-6;
   /// The most elements of one argument to perturb; they are spread evenly.
@@ -23,7 +23,7 @@ struct GradientCheckOptions {
 struct GradientCheck {
   /// |analytic - numeric| / max(1, |analytic|, |numeric|); infinite if either is not finite. Expect below 1e-6.
   double error = 0;
-  std::string argument;
+  std::string argument{};
   int64_t element = 0;
   double analytic = 0;
   double numeric = 0;

@@ -44,13 +44,13 @@ struct Field {
     return *this;
   }
 
-  std::string_view name;
-  Member member;
-  std::string_view doc;
+  std::string_view name{};
+  Member member{};
+  std::string_view doc{};
   bool is_required = false;
   double low = -std::numeric_limits<double>::infinity();
   double high = std::numeric_limits<double>::infinity();
-  std::optional<std::string_view> default_text;
+  std::optional<std::string_view> default_text{};
 };
 
 /// What an operator lists its attributes to. JSON, validation and the docs all come from that list.

@@ -18,23 +18,23 @@ using DTypeMap = std::map<std::string, DType, std::less<>>;
 /// What the caller knows of a graph's variables. It overrides their own hints.
 struct Known {
   /// Single extents may be `unknown_extent`.
-  ShapeMap shapes;
-  DTypeMap dtypes;
+  ShapeMap shapes{};
+  DTypeMap dtypes{};
 };
 
 /// What inference found for one value.
 struct Inferred {
-  std::string name;
+  std::string name{};
   /// Absent if the rank is unknown. Single extents may be `unknown_extent` or `run_time_extent`.
-  std::optional<Shape> shape;
-  std::optional<DType> dtype;
+  std::optional<Shape> shape{};
+  std::optional<DType> dtype{};
 };
 
 /// In the order of `list_arguments`, `list_auxiliary_states` and `list_outputs`.
 struct Inference {
-  std::vector<Inferred> arguments;
-  std::vector<Inferred> auxiliary;
-  std::vector<Inferred> outputs;
+  std::vector<Inferred> arguments{};
+  std::vector<Inferred> auxiliary{};
+  std::vector<Inferred> outputs{};
 
   /// The variable or output of that name.
   const Inferred& operator[](std::string_view name) const;
@@ -49,15 +49,15 @@ Inference infer_partial(const Symbol& graph, const Known& known = {});
 
 /// One operator node of a graph.
 struct Layer {
-  std::string name;
-  std::string op;
+  std::string name{};
+  std::string op{};
   /// The names of the values that it reads, parameters left out.
-  std::vector<std::string> inputs;
-  std::vector<Inferred> outputs;
+  std::vector<std::string> inputs{};
+  std::vector<Inferred> outputs{};
   /// The elements of the learned parameters that it is the first to read, if their shapes are known.
-  std::optional<int64_t> parameters;
+  std::optional<int64_t> parameters{};
   /// Forward arithmetic, a multiply-add counting as 2, if its shapes are known. Only products and windows count.
-  std::optional<double> flops;
+  std::optional<double> flops{};
 };
 
 /// The operator nodes in graph order, with as much as can be inferred.

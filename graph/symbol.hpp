@@ -111,8 +111,8 @@ struct Inputs : std::vector<Symbol> {
 
 /// What a variable may say about itself. Inference uses the shape and dtype unless the caller gives others.
 struct Variable {
-  std::optional<Shape> shape;
-  std::optional<DType> dtype;
+  std::optional<Shape> shape{};
+  std::optional<DType> dtype{};
 };
 
 /// An input or a parameter of a graph.

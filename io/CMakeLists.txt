@@ -1,5 +1,5 @@
 symgraph_dependency(deflate HEADER libdeflate.h LIBRARIES deflate)
-symgraph_dependency(miniz HEADER miniz.h FOLDER miniz LIBRARIES miniz)
+symgraph_dependency(miniz HEADER miniz.h FOLDER miniz LIBRARIES miniz DEFINITIONS MINIZ_NO_ZLIB_COMPATIBLE_NAMES)
 symgraph_dependency(jpeg HEADER jpeglib.h LIBRARIES jpeg)
 symgraph_dependency(zlib HEADER zlib.h LIBRARIES z)
 symgraph_dependency(png HEADER png.h LIBRARIES png)

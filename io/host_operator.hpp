@@ -11,14 +11,14 @@ namespace SYMGRAPH_API symgraph {
 
 /// What a host operator works on: CPU tensors that last only as long as the call. Those to be written start as zeros.
 struct HostCall {
-  std::vector<Tensor> inputs;
+  std::vector<Tensor> inputs{};
   /// `forward` writes them.
-  std::vector<Tensor> outputs;
+  std::vector<Tensor> outputs{};
   /// For `backward`, one for each output.
-  std::vector<Tensor> output_gradients;
+  std::vector<Tensor> output_gradients{};
   /// `backward` writes one for each input.
-  std::vector<Tensor> input_gradients;
-  Attributes attributes;
+  std::vector<Tensor> input_gradients{};
+  Attributes attributes{};
   bool training = false;
 };
 
@@ -26,16 +26,16 @@ struct HostCall {
 /// the same step and from several executors' threads at once, so their results should depend on the call alone.
 struct HostOperator {
   /// It is saved as MXNet's `Custom`, with this as its op_type.
-  std::string name;
+  std::string name{};
   std::vector<std::string> inputs{"data"};
   std::vector<std::string> outputs{"output"};
   /// Once it is registered, the attributes that a file may set, with their defaults.
-  Attributes attributes;
+  Attributes attributes{};
   /// The outputs' types. Left out, each is that of the first input.
-  std::function<std::vector<TensorType>(const std::vector<TensorType>& inputs, const Attributes& attributes)> types;
-  std::function<void(const HostCall& call)> forward;
+  std::function<std::vector<TensorType>(const std::vector<TensorType>& inputs, const Attributes& attributes)> types{};
+  std::function<void(const HostCall& call)> forward{};
   /// Left out, no gradient can go through the operator.
-  std::function<void(const HostCall& call)> backward;
+  std::function<void(const HostCall& call)> backward{};
 
   /// A node that applies it.
   Symbol operator()(std::vector<Symbol> arguments, const Name& node_name = {}) const;

@@ -40,7 +40,7 @@ Symbol tile(const Symbol& data, const std::vector<int64_t>& copies, Name name = 
 struct Repeat {
   int64_t repeats = 1;
   /// Left out, the data is flattened.
-  std::optional<int64_t> axis;
+  std::optional<int64_t> axis{};
 };
 /// Each entry of an axis several times in a row.
 Symbol repeat(const Symbol& data, const Repeat& attributes, Name name = {});

@@ -151,7 +151,7 @@ Symbol proposal(const Symbol& probabilities, const Symbol& offsets, const Symbol
 
 struct RoiAlign {
   /// (height, width)
-  std::vector<int64_t> pooled_size;
+  std::vector<int64_t> pooled_size{};
   /// From the regions' coordinates to those of the data.
   double spatial_scale = 1;
   /// Samples along each side of a bin; unless positive, one for each pixel.
@@ -166,7 +166,7 @@ struct RoiAlign {
 Symbol roi_align(const Symbol& data, const Symbol& regions, const RoiAlign& attributes, Name name = {});
 
 struct RoiPooling {
-  std::vector<int64_t> pooled_size;
+  std::vector<int64_t> pooled_size{};
   double spatial_scale = 1;
 };
 /// The same with the maximum of each bin's whole pixels. An empty bin, or an image that is not there, gives zeros.
@@ -176,7 +176,7 @@ struct MrcnnMaskTarget {
   int64_t num_rois = 0;
   int64_t num_classes = 0;
   /// (height, width)
-  std::vector<int64_t> mask_size;
+  std::vector<int64_t> mask_size{};
   /// As in `roi_align`.
   int64_t sample_ratio = 2;
   bool aligned = false;

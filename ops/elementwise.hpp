@@ -41,8 +41,10 @@ Symbol identity(const Symbol& x, Name name = {});
 /// x, with no gradient flowing back through it.
 Symbol stop_gradient(const Symbol& x, Name name = {});
 /// x, with the gradient that flows back through it multiplied by `factor`.
+/// In JSON: _contrib_gradientmultiplier.
 Symbol scale_gradient(const Symbol& x, double factor, Name name = {});
 /// x, which must have the shape and dtype of `other`. Inference can then work either out from the other.
+/// In JSON: _identity_with_attr_like_rhs.
 Symbol identity_like(const Symbol& x, const Symbol& other, Name name = {});
 /// x where the condition is not zero, and y elsewhere.
 Symbol where(const Symbol& condition, const Symbol& x, const Symbol& y, Name name = {});
@@ -67,9 +69,13 @@ Symbol operator-(const Operand& lhs, const Operand& rhs);
 Symbol operator*(const Operand& lhs, const Operand& rhs);
 Symbol operator/(const Operand& lhs, const Operand& rhs);
 Symbol operator-(const Operand& x);
+/// In JSON: elemwise_add, _plus_scalar.
 Symbol add(const Operand& lhs, const Operand& rhs, Name name = {});
+/// In JSON: elemwise_sub, _minus_scalar, _rminus_scalar.
 Symbol subtract(const Operand& lhs, const Operand& rhs, Name name = {});
+/// In JSON: elemwise_mul, _mul_scalar.
 Symbol multiply(const Operand& lhs, const Operand& rhs, Name name = {});
+/// In JSON: elemwise_div, _div_scalar, _rdiv_scalar.
 Symbol divide(const Operand& lhs, const Operand& rhs, Name name = {});
 Symbol power(const Operand& lhs, const Operand& rhs, Name name = {});
 Symbol maximum(const Operand& lhs, const Operand& rhs, Name name = {});
@@ -80,7 +86,9 @@ Symbol equal(const Operand& lhs, const Operand& rhs, Name name = {});
 Symbol not_equal(const Operand& lhs, const Operand& rhs, Name name = {});
 Symbol greater(const Operand& lhs, const Operand& rhs, Name name = {});
 Symbol greater_equal(const Operand& lhs, const Operand& rhs, Name name = {});
+/// In JSON: _lesser.
 Symbol less(const Operand& lhs, const Operand& rhs, Name name = {});
+/// In JSON: _lesser_equal.
 Symbol less_equal(const Operand& lhs, const Operand& rhs, Name name = {});
 
 // Logic takes whatever is not zero as true, and gives 1 or 0 in the operands' dtype.

@@ -10,7 +10,7 @@ namespace SYMGRAPH_API symgraph {
 /// With neither flag, position i of the result reads the coordinate i * in / out.
 struct Resize {
   /// The result's height and width.
-  FedList<int64_t> size;
+  FedList<int64_t> size{};
   /// Make the first and last pixels of the result those of the image.
   bool align_corners = false;
   /// Make the outer edges of both coincide, as PyTorch, OpenCV and Pillow do.
@@ -24,7 +24,7 @@ Symbol resize_nearest_neighbor(const Symbol& images, const Resize& attributes, N
 enum class Interpolation : uint8_t { bilinear, nearest };
 struct CropAndResize {
   /// The height and width of each crop.
-  FedList<int64_t> crop_size;
+  FedList<int64_t> crop_size{};
   Interpolation method = Interpolation::bilinear;
   /// What a point outside the image reads as.
   double extrapolation_value = 0;

@@ -50,10 +50,10 @@ Symbol scatter_nd(const Symbol& data, const Symbol& indices, const Shape& shape,
 
 /// Python's `begin:end:step` for each leading axis, where `std::nullopt` is None.
 struct Slice {
-  std::vector<std::optional<int64_t>> begin;
-  std::vector<std::optional<int64_t>> end;
+  std::vector<std::optional<int64_t>> begin{};
+  std::vector<std::optional<int64_t>> end{};
   /// Left empty, ones.
-  std::vector<std::optional<int64_t>> step;
+  std::vector<std::optional<int64_t>> step{};
 };
 /// A block of the data, which may skip entries or run backward.
 Symbol slice(const Symbol& data, const Slice& attributes, Name name = {});
@@ -62,7 +62,7 @@ Symbol slice(const Symbol& data, const Slice& attributes, Name name = {});
 struct SliceAxis {
   int64_t axis = 0;
   int64_t begin = 0;
-  std::optional<int64_t> end;
+  std::optional<int64_t> end{};
 };
 /// A range of one axis, which must lie within it.
 Symbol slice_axis(const Symbol& data, const SliceAxis& attributes, Name name = {});
@@ -71,6 +71,7 @@ Symbol slice_axis(const Symbol& data, const SliceAxis& attributes, Name name = {
 Symbol slice_like(const Symbol& data, const Symbol& like, const std::vector<int64_t>& axes = {}, Name name = {});
 
 /// Cuts an axis before each of these entries, which must not fall. Each part is an output.
+/// In JSON: _split_v2.
 Symbol split_at(const Symbol& data, const std::vector<int64_t>& cuts, int64_t axis, Name name = {});
 
 /// Reverses the order along some axes.
@@ -96,11 +97,12 @@ struct TopKAlong {
   bool is_ascend = false;
 };
 /// Outputs the k greatest entries of any axis in order, and their int64 indices. See `top_k` for a k that is fed.
+/// In JSON: topk.
 Symbol top_k_along(const Symbol& data, const TopKAlong& attributes = {}, Name name = {});
 
 struct ArgExtreme {
   /// Left out, the result is one index into all the elements.
-  std::optional<int64_t> axis;
+  std::optional<int64_t> axis{};
   bool keepdims = false;
 };
 /// The int64 index of the first maximum, or minimum, along an axis. A NaN counts as either.

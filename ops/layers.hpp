@@ -8,16 +8,16 @@ namespace SYMGRAPH_API symgraph {
 
 /// Lists hold one entry per spatial axis. Left empty, stride and dilate are 1, and pad and adj are 0.
 struct Deconvolution {
-  std::vector<int64_t> kernel;
+  std::vector<int64_t> kernel{};
   int64_t num_filter = 0;
-  std::vector<int64_t> stride;
-  std::vector<int64_t> dilate;
+  std::vector<int64_t> stride{};
+  std::vector<int64_t> dilate{};
   /// What is cut from both ends of the result.
-  std::vector<int64_t> pad;
+  std::vector<int64_t> pad{};
   /// What is added to its end; less than the stride.
-  std::vector<int64_t> adj;
+  std::vector<int64_t> adj{};
   /// The result's extents, from which pad and adj then follow.
-  std::vector<int64_t> target_shape;
+  std::vector<int64_t> target_shape{};
   int64_t num_group = 1;
   bool no_bias = true;
 };
@@ -25,11 +25,11 @@ struct Deconvolution {
 Symbol deconvolution(const Inputs& inputs, const Deconvolution& attributes, Name name = {});
 
 struct DeformableConvolution {
-  std::vector<int64_t> kernel;
+  std::vector<int64_t> kernel{};
   int64_t num_filter = 0;
-  std::vector<int64_t> stride;
-  std::vector<int64_t> dilate;
-  std::vector<int64_t> pad;
+  std::vector<int64_t> stride{};
+  std::vector<int64_t> dilate{};
+  std::vector<int64_t> pad{};
   int64_t num_group = 1;
   /// How many groups of channels have offsets of their own.
   int64_t num_deformable_group = 1;
@@ -56,8 +56,8 @@ struct BilinearResize2D {
   int64_t height = 1;
   int64_t width = 1;
   /// If set, the scales replace height and width.
-  std::optional<double> scale_height;
-  std::optional<double> scale_width;
+  std::optional<double> scale_height{};
+  std::optional<double> scale_width{};
   ResizeMode mode = ResizeMode::size;
   bool align_corners = true;
 };
@@ -70,7 +70,7 @@ Symbol adaptive_avg_pooling_2d(const Symbol& data, const std::vector<int64_t>& o
 enum class PadMode : uint8_t { constant, edge, reflect };
 struct Pad {
   /// How much to add before and after each axis in turn.
-  std::vector<int64_t> pad_width;
+  std::vector<int64_t> pad_width{};
   PadMode mode = PadMode::constant;
   double constant_value = 0;
 };
@@ -84,7 +84,7 @@ enum class TransformType : uint8_t { affine, warp };
 struct GridGenerator {
   TransformType transform_type = TransformType::affine;
   /// The height and width of an `affine` grid.
-  std::vector<int64_t> target_shape;
+  std::vector<int64_t> target_shape{};
 };
 /// A grid for `bilinear_sampler`, from (batch, 6) affine maps or a (batch, 2, height, width) flow in pixels.
 Symbol grid_generator(const Symbol& data, const GridGenerator& attributes, Name name = {});

@@ -50,6 +50,7 @@ struct MakeLoss {
   double valid_thresh = 0;
 };
 /// The data itself, with the gradient of its sum whatever the head gradient is. It has no label.
+/// In JSON: MakeLoss.
 Symbol make_loss(const Symbol& data, const MakeLoss& attributes = {}, Name name = {});
 
 }  // namespace SYMGRAPH_API symgraph

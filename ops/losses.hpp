@@ -10,7 +10,7 @@ namespace SYMGRAPH_API symgraph {
 
 struct ClassLoss {
   /// The label of padding.
-  std::optional<int64_t> ignore_label;
+  std::optional<int64_t> ignore_label{};
   /// The share of the target that is spread evenly over all classes.
   double smoothing = 0;
 };
@@ -20,7 +20,7 @@ Symbol cross_entropy(const Symbol& logits, const Symbol& label, const ClassLoss&
 /// For losses whose label is shaped like the prediction.
 struct ElementLoss {
   /// The label of padding, which may be NaN.
-  std::optional<double> ignore_label;
+  std::optional<double> ignore_label{};
 };
 /// (prediction - label)^2
 Symbol mean_squared_error(const Symbol& prediction, const Symbol& label, const ElementLoss& attributes = {},
@@ -35,7 +35,7 @@ Symbol binary_cross_entropy(const Symbol& logits, const Symbol& label, const Ele
 struct HuberLoss {
   double delta = 1;
   /// The label of padding, which may be NaN.
-  std::optional<double> ignore_label;
+  std::optional<double> ignore_label{};
 };
 /// Half the squared error up to an error of `delta`, and a straight line from there.
 Symbol huber_loss(const Symbol& prediction, const Symbol& label, const HuberLoss& attributes = {}, Name name = {});

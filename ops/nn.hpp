@@ -6,11 +6,11 @@ namespace SYMGRAPH_API symgraph {
 
 /// Lists hold one entry per spatial axis. Left empty, stride and dilate are 1 and pad is 0.
 struct Convolution {
-  std::vector<int64_t> kernel;
+  std::vector<int64_t> kernel{};
   int64_t num_filter = 0;
-  std::vector<int64_t> stride;
-  std::vector<int64_t> dilate;
-  std::vector<int64_t> pad;
+  std::vector<int64_t> stride{};
+  std::vector<int64_t> dilate{};
+  std::vector<int64_t> pad{};
   int64_t num_group = 1;
   bool no_bias = false;
 };
@@ -22,16 +22,16 @@ enum class PoolType : uint8_t { max, avg, sum, lp };
 enum class PoolingConvention : uint8_t { valid, full, same };
 
 struct Pooling {
-  std::vector<int64_t> kernel;
+  std::vector<int64_t> kernel{};
   PoolType pool_type = PoolType::max;
   /// Left empty, the kernel's size.
-  std::vector<int64_t> stride;
-  std::vector<int64_t> pad;
+  std::vector<int64_t> stride{};
+  std::vector<int64_t> pad{};
   bool global_pool = false;
   PoolingConvention pooling_convention = PoolingConvention::valid;
   bool count_include_pad = true;
   /// The power of `lp` pooling.
-  std::optional<int64_t> p_value;
+  std::optional<int64_t> p_value{};
 };
 /// Pools windows of the 1 to 3 trailing axes of (batch, channels, ...).
 Symbol pooling(const Symbol& data, const Pooling& attributes, Name name = {});
@@ -76,6 +76,7 @@ struct LeakyReLU {
 /// Inputs: data, and for `prelu` gamma.
 Symbol leaky_relu(const Inputs& inputs, const LeakyReLU& attributes = {}, Name name = {});
 /// x times the normal distribution function of x.
+/// In JSON: LeakyReLU.
 Symbol gelu(const Symbol& data, Name name = {});
 
 enum class DropoutMode : uint8_t { training, always };
@@ -84,7 +85,7 @@ struct Dropout {
   double p = 0.5;
   DropoutMode mode = DropoutMode::training;
   /// The axes along which the mask is shared.
-  std::vector<int64_t> axes;
+  std::vector<int64_t> axes{};
 };
 /// In training, zeroes elements at random and scales the others by 1 / (1 - p).
 Symbol dropout(const Symbol& data, const Dropout& attributes = {}, Name name = {});
@@ -100,9 +101,9 @@ Symbol fake_quant(const Symbol& data, const Symbol& min, const Symbol& max, cons
 
 struct Softmax {
   int64_t axis = -1;
-  std::optional<double> temperature;
+  std::optional<double> temperature{};
   /// The result's dtype, if it is not the input's.
-  std::optional<DType> dtype;
+  std::optional<DType> dtype{};
 };
 /// exp(data), scaled to sum to 1 along an axis.
 Symbol softmax(const Symbol& data, const Softmax& attributes = {}, Name name = {});
@@ -112,6 +113,7 @@ Symbol log_softmax(const Symbol& data, const Softmax& attributes = {}, Name name
 /// softmax(-data)
 Symbol softmin(const Symbol& data, const Softmax& attributes = {}, Name name = {});
 /// softmax of the first `length` entries of the axis; the others are 0. `length` is shaped like the other axes.
+/// In JSON: softmax.
 Symbol softmax_with_length(const Symbol& data, const Symbol& length, const Softmax& attributes = {}, Name name = {});
 
 }  // namespace SYMGRAPH_API symgraph

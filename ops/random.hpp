@@ -15,7 +15,7 @@ Symbol random_normal_like(const Symbol& data, double mean = 0, double deviation 
 
 struct Multinomial {
   /// The shape of the draws from each distribution; left empty, one draw.
-  std::vector<int64_t> shape;
+  std::vector<int64_t> shape{};
   /// Add the logarithm of each draw's probability as a second output, which has a gradient.
   bool get_prob = false;
   DType dtype = DType::int32;

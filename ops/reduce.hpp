@@ -7,7 +7,7 @@ namespace SYMGRAPH_API symgraph {
 /// Reducing every axis without `keepdims` gives the shape (1,), as in MXNet.
 struct Reduce {
   /// Left empty, all axes.
-  std::vector<int64_t> axis;
+  std::vector<int64_t> axis{};
   bool keepdims = false;
   /// Reduce the axes that are not listed.
   bool exclude = false;
@@ -25,17 +25,17 @@ struct Norm {
   /// 1 or 2.
   int64_t ord = 2;
   /// Left empty, all axes.
-  std::vector<int64_t> axis;
+  std::vector<int64_t> axis{};
   bool keepdims = false;
   /// Left out, the data's.
-  std::optional<DType> out_dtype;
+  std::optional<DType> out_dtype{};
 };
 /// The sum of the magnitudes, or the root of the sum of the squares.
 Symbol norm(const Symbol& data, const Norm& attributes = {}, Name name = {});
 
 struct Moments {
   /// Left empty, all axes.
-  std::vector<int64_t> axes;
+  std::vector<int64_t> axes{};
   bool keepdims = false;
 };
 /// Two outputs: the mean and the biased variance.
@@ -43,9 +43,9 @@ Symbol moments(const Symbol& data, const Moments& attributes = {}, Name name = {
 
 struct Cumsum {
   /// Left out, the data is flattened.
-  std::optional<int64_t> axis;
+  std::optional<int64_t> axis{};
   /// What the data is converted to first.
-  std::optional<DType> dtype;
+  std::optional<DType> dtype{};
 };
 /// Running sums.
 Symbol cumsum(const Symbol& data, const Cumsum& attributes = {}, Name name = {});

@@ -23,7 +23,7 @@ struct TopK {
 Symbol top_k(const Symbol& data, const TopK& attributes, Name name = {});
 
 struct NthElement {
-  Fed<int64_t> n;
+  Fed<int64_t> n{};
   /// Count from the largest.
   bool reverse = false;
 };
@@ -32,7 +32,7 @@ Symbol nth_element(const Symbol& data, const NthElement& attributes, Name name =
 
 struct Histogram {
   /// Where the first bin begins and the last one ends. Elements beyond count in those bins.
-  FedList<double> value_range;
+  FedList<double> value_range{};
   Fed<int64_t> nbins = 100;
 };
 /// The int64 number of elements in each of equal bins. NaN is an error.

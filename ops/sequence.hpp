@@ -17,10 +17,10 @@ struct Rnn {
   /// Also output the final states.
   bool state_outputs = false;
   /// The width that an LSTM projects its output to.
-  std::optional<int64_t> projection_size;
+  std::optional<int64_t> projection_size{};
   /// The range that an LSTM's cell state is clipped to.
-  std::optional<double> lstm_state_clip_min;
-  std::optional<double> lstm_state_clip_max;
+  std::optional<double> lstm_state_clip_min{};
+  std::optional<double> lstm_state_clip_max{};
   /// Clip NaN to the lower bound.
   bool lstm_state_clip_nan = false;
   /// Take each sequence's length as the last input. Past it, outputs are 0 and states stay as they are.
@@ -57,10 +57,14 @@ Symbol sequence_reverse(const Symbol& data, const Symbol& lengths, int64_t axis 
 // Attention on interleaved projections: (time, batch, heads * parts * width), with the parts of each head together.
 
 /// queries * keys^T / sqrt(width), as (batch * heads, queries, keys).
+/// In JSON: _contrib_interleaved_matmul_selfatt_qk.
 Symbol self_attention_scores(const Symbol& queries_keys_values, int64_t heads, Name name = {});
+/// In JSON: _contrib_interleaved_matmul_encdec_qk.
 Symbol cross_attention_scores(const Symbol& queries, const Symbol& keys_values, int64_t heads, Name name = {});
 /// attention * values, as (queries, batch, heads * width), for attention that is shaped like the scores.
+/// In JSON: _contrib_interleaved_matmul_selfatt_valatt.
 Symbol self_attention_values(const Symbol& queries_keys_values, const Symbol& attention, int64_t heads, Name name = {});
+/// In JSON: _contrib_interleaved_matmul_encdec_valatt.
 Symbol cross_attention_values(const Symbol& keys_values, const Symbol& attention, int64_t heads, Name name = {});
 
 }  // namespace SYMGRAPH_API symgraph

@@ -7,7 +7,7 @@ namespace SYMGRAPH_API symgraph {
 
 struct Reshape {
   /// Extents, or codes: 0 copies an axis, -1 infers one, -2 copies the rest, -3 merges two, -4 splits one in two.
-  std::vector<int64_t> shape;
+  std::vector<int64_t> shape{};
   /// Read the codes from the right.
   bool reverse = false;
 };
@@ -42,9 +42,9 @@ Symbol broadcast_to_shape(const Symbol& data, const FedList<int64_t>& shape, Nam
 
 struct CropTensor {
   /// The block's extent on each axis; -1 reaches the end.
-  FedList<int64_t> shape;
+  FedList<int64_t> shape{};
   /// Left empty, zeros.
-  FedList<int64_t> offsets;
+  FedList<int64_t> offsets{};
 };
 /// A block of the data. An axis that is empty stays empty.
 Symbol crop_tensor(const Symbol& data, const CropTensor& attributes, Name name = {});
@@ -53,7 +53,7 @@ Symbol crop_tensor(const Symbol& data, const CropTensor& attributes, Name name =
 enum class MirrorMode : uint8_t { reflect, symmetric };
 struct MirrorPad {
   /// How much to add before and after each axis in turn.
-  FedList<int64_t> paddings;
+  FedList<int64_t> paddings{};
   MirrorMode mode = MirrorMode::reflect;
 };
 /// Extends the axes with mirror images of the data.

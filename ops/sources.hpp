@@ -9,7 +9,7 @@ namespace SYMGRAPH_API symgraph {
 
 struct Fill {
   /// Inference works out an `unknown_extent`, or the whole shape, from where the result is used.
-  std::optional<Shape> shape;
+  std::optional<Shape> shape{};
   DType dtype = DType::float32;
 };
 /// One value throughout.
@@ -29,9 +29,9 @@ struct Eye {
 Symbol eye(const Eye& attributes, Name name = {});
 
 struct Arange {
-  Fed<double> start;
+  Fed<double> start{};
   /// Left out, the range is from 0 up to `start`.
-  std::optional<Fed<double>> stop;
+  std::optional<Fed<double>> stop{};
   Fed<double> step = 1;
   /// How many times each value appears.
   int64_t repeat = 1;
@@ -41,9 +41,9 @@ struct Arange {
 Symbol arange(const Arange& attributes, Name name = {});
 
 struct Linspace {
-  Fed<double> start;
-  Fed<double> stop;
-  Fed<int64_t> num;
+  Fed<double> start{};
+  Fed<double> stop{};
+  Fed<int64_t> num{};
   /// Whether the last value is `stop`, rather than one step short of it.
   bool endpoint = true;
   DType dtype = DType::float32;

@@ -16,12 +16,13 @@ function(symgraph_test_options target)
   symgraph_compile_options(${target})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   # Tests spend their time in the library; optimising their own code further only slows the build.
-  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Og>)
   target_link_libraries(${target} PRIVATE symgraph_catch symgraph_fmt symgraph_json symgraph_maps)
 endfunction()
 
 add_library(symgraph_tests OBJECT ${sources})
 symgraph_test_options(symgraph_tests)
+symgraph_unity_build(symgraph_tests ops "train|cli|parallel" "io|examples" robustness engine)
 target_link_libraries(symgraph_tests PRIVATE symgraph_jpeg symgraph_png)
 add_executable(symgraph-tests)
 target_link_libraries(symgraph-tests PRIVATE symgraph_internal symgraph_tests)
@@ -31,8 +32,7 @@ set_source_files_properties(fixtures/fixtures_test.cpp PROPERTIES COMPILE_DEFINI
   SYMGRAPH_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 # This test stands for a host program that uses OpenMP itself.
-set_source_files_properties(robustness/load_test.cpp PROPERTIES COMPILE_FLAGS ${OpenMP_CXX_FLAGS}
-  SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(robustness/load_test.cpp PROPERTIES COMPILE_FLAGS ${OpenMP_CXX_FLAGS})
 target_link_libraries(symgraph_tests PRIVATE ${OpenMP_CXX_LIBRARIES})
 
 add_dependencies(symgraph-tests symgraph-cli fashion-mnist ssd)

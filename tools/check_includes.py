@@ -1,4 +1,4 @@
-"""Refuses includes that break the layering: each folder may use only the layers before it."""
+"""Refuses includes that break the layering: a layer may use only those before it, and only through their interfaces."""
 
 import re
 import sys
@@ -8,6 +8,16 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 LAYERS = ["engine", "graph", "ops", "autograd", "registry", "executor", "io", "train", "parallel"]
 CLIENTS = ["cli", "examples", "bench", "python"]
+# What a layer offers to later ones beside its public headers. docs/architecture.md has the same list.
+INTERFACES = (
+    "engine/ir/", "engine/scalar/", "engine/system/", "engine/tensor/",
+    "graph/core/", "graph/infer/solution.hpp", "graph/mxnet/",
+    "ops/core/", "ops/loss/classes.hpp",
+    "autograd/passes/",
+    "registry/registry.hpp",
+    "executor/runtime/model.hpp",
+    "io/files/", "io/arrays/npz.hpp", "io/arrays/stored_array.hpp",
+)  # fmt: skip
 SUFFIXES = {".cpp", ".hpp", ".inl", ".cu", ".cuh"}
 PREFIX = "symgraph/"
 
@@ -53,6 +63,8 @@ def objection(path: Path, included: str, public: set[Path]) -> str | None:
         return None if ROOT / target in public else f"{folder}/ may use the public API only"
     if folder in LAYERS and target.split("/")[0] not in LAYERS[: LAYERS.index(folder) + 1]:
         return f"{folder}/ may use only itself and the layers before it"
+    if folder in LAYERS and target.split("/")[0] != folder and ROOT / target not in public:
+        return None if target.startswith(INTERFACES) else "that is private to its layer"
     return None
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from nanobind.stubgen import StubGen
 
-KINDS = {"ndarray": ("_array", "NDArray"), "symbol": ("_symbol", "Symbol")}
+KINDS = {"ndarray": ("_array.ndarray", "NDArray"), "symbol": ("_symbol.symbol", "Symbol")}
 SUBMODULES = ["op", "_internal", "contrib", "linalg", "image"]
 TYPES = {
     "bool": "bool | int",
@@ -50,7 +50,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="the folder that holds the built package")
     folder = parser.parse_args().folder
     sys.path.insert(0, str(folder))
-    operators = importlib.import_module("symgraph._operators")
+    operators = importlib.import_module("symgraph._base.operators")
 
     for package, (home, kind) in KINDS.items():
         header = (

@@ -29,6 +29,12 @@ class Unit:
     folder: Path
     command: str
 
+    def sources(self) -> list[Path]:
+        """A unity build's generated file includes those of one folder."""
+        if "Unity" not in self.source.parts:
+            return [self.source]
+        return list(map(Path, re.findall(r'#include "(.*)"', self.source.read_text())))
+
     def own_files(self) -> list[Path] | None:
         """The source and the project's headers that it includes; None if it does not preprocess."""
         words = shlex.split(self.command)
@@ -62,7 +68,8 @@ class Tidy:
             return True
         done = subprocess.run([*self.command, str(unit.source)], capture_output=True, text=True, check=False)
         passed = done.returncode == 0
-        print(f"clang-tidy {unit.source.relative_to(ROOT)}" + ("" if passed else f"\n{done.stdout or done.stderr}"))
+        name = Path(os.path.commonpath(unit.sources())).relative_to(ROOT)
+        print(f"clang-tidy {name}" + ("" if passed else f"\n{done.stdout or done.stderr}"))
         if passed and marker and marker == self.marker(unit):
             marker.touch()
         return passed
@@ -79,7 +86,8 @@ def main() -> int:
     entries = json.loads((arguments.build / "compile_commands.json").read_text())
     units = [Unit(Path(entry["file"]), Path(entry["directory"]), entry["command"]) for entry in entries]
     wanted = [path.resolve() for path in arguments.paths]
-    units = [unit for unit in units if unit.source.suffix == ".cpp" and any(map(unit.source.is_relative_to, wanted))]
+    units = [unit for unit in units if any(source.is_relative_to(path) for source in unit.sources() for path in wanted)]
+    units = [unit for unit in units if unit.source.suffix != ".cu"]
     # nanobind's sources are compiled with ours.
     units = [unit for unit in units if ".deps" not in unit.source.relative_to(ROOT).parts]
 
@@ -91,7 +99,7 @@ def main() -> int:
     PASSED.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(arguments.jobs) as pool:
         failures = list(pool.map(tidy.passes, units)).count(False)
-    print(f"clang-tidy: {failures} of {len(units)} files have findings")
+    print(f"clang-tidy: {failures} of {len(units)} units have findings")
     return 1 if failures else 0
 
 

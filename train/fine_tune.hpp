@@ -14,9 +14,9 @@ Symbol freeze(const Symbol& graph, const Patterns& variables);
 /// What `copy_weights` did not pair up.
 struct UnmatchedWeights {
   /// The parameters that were not set. `initialize` gives a value to those that have none.
-  std::vector<std::string> missing;
+  std::vector<std::string> missing{};
   /// The weights that were not used.
-  std::vector<std::string> unused;
+  std::vector<std::string> unused{};
 };
 
 /// Copies weights into the parameters of the same names, but for those in `skip`. Throws, and changes nothing, if a

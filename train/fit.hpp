@@ -18,8 +18,8 @@ struct EpochReport {
   /// The mean over the training samples, each taken before the update that it led to.
   double loss = 0;
   /// Absent without validation data; the accuracy also if the graph does not classify.
-  std::optional<double> val_loss;
-  std::optional<double> val_accuracy;
+  std::optional<double> val_loss{};
+  std::optional<double> val_accuracy{};
   /// Validation included.
   double seconds = 0;
 };
@@ -32,20 +32,20 @@ struct FitOptions {
   /// Training ends when the loader has been through this many, counting those before a checkpoint.
   int64_t epochs = 1;
   /// Measured after each epoch.
-  std::optional<Dataset> validation;
+  std::optional<Dataset> validation{};
   /// A folder for `checkpoint.npz`, which is saved after each epoch, on stopping, and every `checkpoint_seconds`.
-  std::string checkpoint_folder;
+  std::string checkpoint_folder{};
   double checkpoint_seconds = 300;
   /// Go on from the checkpoint if there is one. Without this, finding one is an error, so that it is never lost.
   bool resume = false;
   /// Settings that a resumed run must share with the checkpoint, besides the graph, the seeds and the data.
-  Attributes pinned;
+  Attributes pinned{};
   /// Train on all these processes together, each of which calls `fit`: `&mpi()`.
   Communicator* ranks = nullptr;
   /// Called on every rank, once the epoch's checkpoint is saved.
-  std::function<void(const EpochReport&)> after_epoch;
+  std::function<void(const EpochReport&)> after_epoch{};
   /// Asked before each batch. If it is true on any rank, `fit` saves the checkpoint and returns.
-  std::function<bool()> should_stop;
+  std::function<bool()> should_stop{};
   /// Draw a progress bar if standard error is a terminal.
   bool progress = true;
 };

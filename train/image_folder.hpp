@@ -30,7 +30,7 @@ struct ImageOptions {
   /// One channel of luma, rather than red, green and blue.
   bool gray = false;
   /// The subfolders to read, in the order of their labels. Left empty, all of them, sorted.
-  std::vector<std::string> classes;
+  std::vector<std::string> classes{};
   /// The names that a batch gives to the images, uint8[n, channels, height, width], and the labels, int32[n].
   std::string image_name = "data";
   std::string label_name = "label";
@@ -41,7 +41,7 @@ struct ImageOptions {
 /// The images of a folder, and the class name of each label.
 struct ImageFolder {
   Dataset dataset;
-  std::vector<std::string> classes;
+  std::vector<std::string> classes{};
 };
 
 /// Lists the JPEG and PNG files in a folder that has a subfolder for each class, hidden and system ones aside. Images

@@ -15,7 +15,7 @@ namespace SYMGRAPH_API symgraph {
 struct Accuracy {
   int64_t top_k = 1;
   /// The label of padding, which does not count.
-  std::optional<int64_t> ignore_label;
+  std::optional<int64_t> ignore_label{};
   double sum = 0;
   double count = 0;
 
@@ -27,7 +27,7 @@ struct Accuracy {
 struct CrossEntropy {
   /// Whether predictions are logits rather than probabilities, which are floored at 1e-12.
   bool logits = true;
-  std::optional<int64_t> ignore_label;
+  std::optional<int64_t> ignore_label{};
   double sum = 0;
   double count = 0;
 
@@ -39,7 +39,7 @@ struct CrossEntropy {
 
 /// The mean of (prediction - label)^2 over all elements.
 struct MeanSquaredError {
-  std::optional<double> ignore_label;
+  std::optional<double> ignore_label{};
   double sum = 0;
   double count = 0;
 
@@ -49,7 +49,7 @@ struct MeanSquaredError {
 
 /// The mean of |prediction - label| over all elements.
 struct MeanAbsoluteError {
-  std::optional<double> ignore_label;
+  std::optional<double> ignore_label{};
   double sum = 0;
   double count = 0;
 

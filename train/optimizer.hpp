@@ -52,7 +52,7 @@ struct Adam;
 struct AdamW;
 struct RmsProp;
 
-/// Refers to an optimiser of any kind, which must outlive it.
+/// Refers to an optimiser of any kind, which must outlive it. Each has this `step` and `backward` itself too.
 class AnyOptimizer {
  public:
   AnyOptimizer(Sgd& optimizer) : optimizer_(&optimizer) {}
@@ -79,53 +79,64 @@ class AnyOptimizer {
   std::variant<Sgd*, Adam*, AdamW*, RmsProp*> optimizer_;
 };
 
-/// Gives each optimiser the `step` and `backward` that `AnyOptimizer` describes.
+// The optimisers have no base class, since GCC 12 warns of one that a designated initialiser leaves out. These two keep
+// programs working that name the base of version 0.1, or give it `{}` in a list without designators.
 template <class Optimizer>
-struct Stepping {  // NOLINT(bugprone-crtp-constructor-accessibility): optimisers must stay aggregates.
-  void step(Executor& net) { self().step(net); }
-  std::vector<Tensor> step(Executor& net, const TensorMap& inputs) { return self().step(net, inputs); }
-  void backward(Executor& net, const std::vector<double>& weights = {}) { self().backward(net, weights); }
-
- private:
-  AnyOptimizer self() { return static_cast<Optimizer&>(*this); }
-};
+using Stepping = Optimizer;
+struct FormerBase {};
 
 /// velocity = momentum * velocity + gradient; weight -= learning_rate * velocity
-struct Sgd : Stepping<Sgd> {
+struct Sgd {
+  [[no_unique_address]] FormerBase base{};
   double learning_rate = 0.01;
   double momentum = 0;
   double weight_decay = 0;
   /// Move along gradient + momentum * velocity instead.
   bool nesterov = false;
-  Tuning tuning;
+  Tuning tuning{};
   OptimizerState state{"sgd"};
+
+  void step(Executor& net) { AnyOptimizer(*this).step(net); }
+  std::vector<Tensor> step(Executor& net, const TensorMap& inputs) { return AnyOptimizer(*this).step(net, inputs); }
+  void backward(Executor& net, const std::vector<double>& weights = {}) { AnyOptimizer(*this).backward(net, weights); }
 };
 
 /// weight -= learning_rate * m / (sqrt(v) + epsilon), where m and v are the bias-corrected moving averages of the
 /// gradient and of its square.
-struct Adam : Stepping<Adam> {
+struct Adam {
+  [[no_unique_address]] FormerBase base{};
   double learning_rate = 0.001;
   double beta1 = 0.9;
   double beta2 = 0.999;
   double epsilon = 1e-8;
   double weight_decay = 0;
-  Tuning tuning;
+  Tuning tuning{};
   OptimizerState state{"adam"};
+
+  void step(Executor& net) { AnyOptimizer(*this).step(net); }
+  std::vector<Tensor> step(Executor& net, const TensorMap& inputs) { return AnyOptimizer(*this).step(net, inputs); }
+  void backward(Executor& net, const std::vector<double>& weights = {}) { AnyOptimizer(*this).backward(net, weights); }
 };
 
 /// Adam, after weight *= 1 - learning_rate * weight_decay.
-struct AdamW : Stepping<AdamW> {
+struct AdamW {
+  [[no_unique_address]] FormerBase base{};
   double learning_rate = 0.001;
   double beta1 = 0.9;
   double beta2 = 0.999;
   double epsilon = 1e-8;
   double weight_decay = 0.01;
-  Tuning tuning;
+  Tuning tuning{};
   OptimizerState state{"adamw"};
+
+  void step(Executor& net) { AnyOptimizer(*this).step(net); }
+  std::vector<Tensor> step(Executor& net, const TensorMap& inputs) { return AnyOptimizer(*this).step(net, inputs); }
+  void backward(Executor& net, const std::vector<double>& weights = {}) { AnyOptimizer(*this).backward(net, weights); }
 };
 
 /// v = alpha * v + (1 - alpha) * gradient^2, and then SGD along gradient / (sqrt(v) + epsilon).
-struct RmsProp : Stepping<RmsProp> {
+struct RmsProp {
+  [[no_unique_address]] FormerBase base{};
   double learning_rate = 0.01;
   double alpha = 0.99;
   double epsilon = 1e-8;
@@ -133,8 +144,12 @@ struct RmsProp : Stepping<RmsProp> {
   double weight_decay = 0;
   /// Subtract from v the square of the gradient's moving average.
   bool centered = false;
-  Tuning tuning;
+  Tuning tuning{};
   OptimizerState state{"rmsprop"};
+
+  void step(Executor& net) { AnyOptimizer(*this).step(net); }
+  std::vector<Tensor> step(Executor& net, const TensorMap& inputs) { return AnyOptimizer(*this).step(net, inputs); }
+  void backward(Executor& net, const std::vector<double>& weights = {}) { AnyOptimizer(*this).backward(net, weights); }
 };
 
 }  // namespace SYMGRAPH_API symgraph

@@ -14,7 +14,7 @@ using Schedule = std::function<double(int64_t step)>;
 struct WarmUp {
   int64_t steps = 0;
   /// What follows, counting from 0 again. Left out, the factor stays at 1.
-  Schedule then;
+  Schedule then{};
 
   double operator()(int64_t step) const;
 };

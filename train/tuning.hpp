@@ -15,7 +15,7 @@ using Patterns = std::vector<std::string>;
 /// Factors on the learning rate and the weight decay of some parameters. Those of all matching entries multiply, with
 /// each other and with the variable's `lr_mult` and `wd_mult` attributes. A rate of 0 leaves a parameter alone.
 struct ParameterTuning {
-  std::string pattern;
+  std::string pattern{};
   double rate = 1;
   double decay = 1;
 
@@ -32,17 +32,17 @@ struct LossScaling {
 
 /// What all optimisers can be told. It may change between steps.
 struct Tuning {
-  Schedule schedule;
+  Schedule schedule{};
   /// If the Euclidean norm of all gradients together is above this, they shrink to it. 0 turns that off.
   double clip_norm = 0;
   /// Multiplies every gradient, before it is accumulated or clipped.
   double gradient_scale = 1;
   /// This many calls of `step` make one update, from the mean of their gradients.
   int64_t accumulation = 1;
-  std::optional<LossScaling> loss_scaling;
+  std::optional<LossScaling> loss_scaling{};
   /// The parameters to train. Left empty, all that the executor has a gradient for.
-  Patterns only;
-  std::vector<ParameterTuning> parameters;
+  Patterns only{};
+  std::vector<ParameterTuning> parameters{};
 };
 
 }  // namespace SYMGRAPH_API symgraph

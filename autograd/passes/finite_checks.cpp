@@ -11,7 +11,7 @@ namespace symgraph_kernel {
 namespace symgraph {
 namespace {
 
-constexpr std::string_view kernel_source =
+constexpr std::string_view finite_checks_source =
 #include "symgraph/autograd/passes/finite_checks.inl.text"
     ;
 
@@ -31,9 +31,10 @@ struct CheckFinite : core::SameType<floating> {
     Program& program = b.program();
     const View flag = program.reduce(Reduction::max, Expr(x) * 0 != 0, row_major(x.rank()), DType::float32);
     const View passed = program.allocate(DType::float32, {});
-    program.for_each(FunctorCall(SYMGRAPH_FUNCTOR(refuse_flagged), 1, symgraph_kernel::NoParameters{})
-                         .or_fail(of_value + " holds NaN or infinity"),
-                     {flag}, {passed});
+    program.for_each(
+        FunctorCall(SYMGRAPH_FUNCTOR(finite_checks_source, refuse_flagged), 1, symgraph_kernel::NoParameters{})
+            .or_fail(of_value + " holds NaN or infinity"),
+        {flag}, {passed});
     // Whatever uses the value then waits for the check.
     return program.map(math::select(passed, x, 0), x.dtype);
   }

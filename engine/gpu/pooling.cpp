@@ -10,12 +10,13 @@ namespace symgraph_kernel {
 }  // namespace symgraph_kernel
 
 // NOLINTBEGIN(bugprone-macro-parentheses): a template's name cannot be parenthesised.
-#define SYMGRAPH_POOLING_FUNCTOR(function, dtype, lanes)                                                    \
-  ((dtype) == DType::float16                                                                                \
-       ? ((lanes) == 1 ? SYMGRAPH_FUNCTOR(function<Half, 1>) : SYMGRAPH_FUNCTOR(function<Half, 4>))         \
-   : (dtype) == DType::bfloat16                                                                             \
-       ? ((lanes) == 1 ? SYMGRAPH_FUNCTOR(function<BFloat16, 1>) : SYMGRAPH_FUNCTOR(function<BFloat16, 4>)) \
-       : ((lanes) == 1 ? SYMGRAPH_FUNCTOR(function<float, 1>) : SYMGRAPH_FUNCTOR(function<float, 4>)))
+#define SYMGRAPH_POOLING_FUNCTOR(function, dtype, lanes)                                                   \
+  ((dtype) == DType::float16    ? ((lanes) == 1 ? SYMGRAPH_FUNCTOR(pooling_source, function<Half, 1>)      \
+                                                : SYMGRAPH_FUNCTOR(pooling_source, function<Half, 4>))     \
+   : (dtype) == DType::bfloat16 ? ((lanes) == 1 ? SYMGRAPH_FUNCTOR(pooling_source, function<BFloat16, 1>)  \
+                                                : SYMGRAPH_FUNCTOR(pooling_source, function<BFloat16, 4>)) \
+                                : ((lanes) == 1 ? SYMGRAPH_FUNCTOR(pooling_source, function<float, 1>)     \
+                                                : SYMGRAPH_FUNCTOR(pooling_source, function<float, 4>)))
 // NOLINTEND(bugprone-macro-parentheses)
 
 namespace symgraph::grid {
@@ -24,7 +25,7 @@ namespace {
 using symgraph_kernel::BFloat16;
 using symgraph_kernel::Half;
 
-constexpr std::string_view kernel_source =
+constexpr std::string_view pooling_source =
 #include "symgraph/engine/gpu/pooling.inl.text"
     ;
 

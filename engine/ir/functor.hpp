@@ -81,14 +81,16 @@ struct HostRange<function> {
 
 }  // namespace symgraph
 
-// The Functor for a function of `symgraph_kernel`, whose file's text is in scope as `kernel_source`.
-#define SYMGRAPH_FUNCTOR(...) \
-  (::symgraph::Functor{#__VA_ARGS__, kernel_source, &::symgraph::HostRange<&::symgraph_kernel::__VA_ARGS__>::run})
+// The Functor for a function of `symgraph_kernel`. `source` is the text of its file.
+#define SYMGRAPH_FUNCTOR(source, ...) \
+  (::symgraph::Functor{#__VA_ARGS__, source, &::symgraph::HostRange<&::symgraph_kernel::__VA_ARGS__>::run})
 
 // The same for a template over the compute type of a floating dtype, and of any dtype.
 // NOLINTBEGIN(bugprone-macro-parentheses): a template's name cannot be parenthesised.
-#define SYMGRAPH_REAL_FUNCTOR(function, dtype) \
-  ((dtype) == ::symgraph::DType::float64 ? SYMGRAPH_FUNCTOR(function<double>) : SYMGRAPH_FUNCTOR(function<float>))
-#define SYMGRAPH_TYPED_FUNCTOR(function, dtype) \
-  (::symgraph::is_floating(dtype) ? SYMGRAPH_REAL_FUNCTOR(function, dtype) : SYMGRAPH_FUNCTOR(function<int64_t>))
+#define SYMGRAPH_REAL_FUNCTOR(source, function, dtype)                                \
+  ((dtype) == ::symgraph::DType::float64 ? SYMGRAPH_FUNCTOR(source, function<double>) \
+                                         : SYMGRAPH_FUNCTOR(source, function<float>))
+#define SYMGRAPH_TYPED_FUNCTOR(source, function, dtype)                            \
+  (::symgraph::is_floating(dtype) ? SYMGRAPH_REAL_FUNCTOR(source, function, dtype) \
+                                  : SYMGRAPH_FUNCTOR(source, function<int64_t>))
 // NOLINTEND(bugprone-macro-parentheses)

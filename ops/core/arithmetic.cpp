@@ -8,7 +8,7 @@ namespace symgraph_kernel {
 namespace symgraph::core {
 namespace {
 
-constexpr std::string_view kernel_source =
+constexpr std::string_view checked_index_source =
 #include "symgraph/ops/core/checked_index.inl.text"
     ;
 
@@ -77,8 +77,8 @@ struct CheckedIndex {
   View prepare(const Binder& b) const {
     const View index = b.program().plain(b.input());
     View checked = b.program().allocate(DType::int64, index.shape);
-    b.program().for_each(FunctorCall(SYMGRAPH_TYPED_FUNCTOR(check_index, index.dtype), index.elements(),
-                                     symgraph_kernel::IndexLimit{limit})
+    b.program().for_each(FunctorCall(SYMGRAPH_TYPED_FUNCTOR(checked_index_source, check_index, index.dtype),
+                                     index.elements(), symgraph_kernel::IndexLimit{limit})
                              .or_fail(fmt::format("{} is out of range: it must be from 0 to {}", what, limit - 1)),
                          {index}, {checked});
     return checked;

@@ -9,7 +9,7 @@ namespace symgraph_kernel {
 namespace symgraph {
 namespace {
 
-constexpr std::string_view kernel_source =
+constexpr std::string_view matching_source =
 #include "symgraph/ops/detection/matching.inl.text"
     ;
 
@@ -40,7 +40,7 @@ struct MatchWishes {
     const View partner_of = program.allocate(DType::int64, b.output_type(0).shape);
     const View chooser_of = program.allocate(DType::int64, b.output_type(1).shape);
     const View cursors = program.allocate(DType::int64, partner_of.shape);
-    program.for_each(FunctorCall(SYMGRAPH_REAL_FUNCTOR(match_wishes, scores.dtype), scores.shape[0], p)
+    program.for_each(FunctorCall(SYMGRAPH_REAL_FUNCTOR(matching_source, match_wishes, scores.dtype), scores.shape[0], p)
                          .costing(p.choosers * p.choosers + partners),
                      {program.plain(b.input("wishes")), scores}, {partner_of, chooser_of, cursors});
     return {partner_of, chooser_of};

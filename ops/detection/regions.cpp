@@ -9,7 +9,7 @@ namespace symgraph_kernel {
 namespace symgraph::detection {
 namespace {
 
-constexpr std::string_view kernel_source =
+constexpr std::string_view regions_source =
 #include "symgraph/ops/detection/regions.inl.text"
     ;
 
@@ -55,7 +55,7 @@ struct AlignRegions : RegionKernel {
 
   void relate(const Rule& r) const { relate_between(r, data, pooled); }
   View prepare(const Binder& b) const {
-    return run(b, SYMGRAPH_REAL_FUNCTOR(align_regions, b.input().dtype), pixels_per_bin);
+    return run(b, SYMGRAPH_REAL_FUNCTOR(regions_source, align_regions, b.input().dtype), pixels_per_bin);
   }
   void gradient(Backward& g) const;
 };
@@ -65,7 +65,7 @@ struct SpreadRegions : RegionKernel {
 
   void relate(const Rule& r) const { relate_between(r, pooled, data); }
   View prepare(const Binder& b) const {
-    return run(b, SYMGRAPH_REAL_FUNCTOR(spread_regions, b.input().dtype), data[3] + pooled[0]);
+    return run(b, SYMGRAPH_REAL_FUNCTOR(regions_source, spread_regions, b.input().dtype), data[3] + pooled[0]);
   }
   void gradient(Backward& g) const { g.set(0, make(AlignRegions{*this}, {g.output_grad(), g.input(1), g.input(2)})); }
 };
@@ -79,7 +79,7 @@ struct LocateMaxima : RegionKernel {
 
   void relate(const Rule& r) const { relate_between(r, data, pooled, DType::int64); }
   View prepare(const Binder& b) const {
-    return run(b, SYMGRAPH_REAL_FUNCTOR(locate_maxima, b.input().dtype), pixels_per_bin, -1);
+    return run(b, SYMGRAPH_REAL_FUNCTOR(regions_source, locate_maxima, b.input().dtype), pixels_per_bin, -1);
   }
 };
 
@@ -88,7 +88,7 @@ struct PoolRegions : RegionKernel {
 
   void relate(const Rule& r) const { relate_between(r, data, pooled); }
   View prepare(const Binder& b) const {
-    return run(b, SYMGRAPH_REAL_FUNCTOR(pool_regions, b.input().dtype), pixels_per_bin);
+    return run(b, SYMGRAPH_REAL_FUNCTOR(regions_source, pool_regions, b.input().dtype), pixels_per_bin);
   }
   void gradient(Backward& g) const {
     const Shape rows{pooled.sub(0, 3).elements(), pooled[3]};

@@ -10,7 +10,7 @@ namespace symgraph_kernel {
 namespace symgraph::detection {
 namespace {
 
-constexpr std::string_view kernel_source =
+constexpr std::string_view suppression_source =
 #include "symgraph/ops/detection/suppression.inl.text"
     ;
 
@@ -55,7 +55,7 @@ struct SuppressBoxes : Suppress {
     const int64_t batch = boxes.shape[0];
     View kept = program.allocate(DType::int64, {batch, limit});
     const View lists = program.allocate(DType::int64, {batch, p.boxes + p.side * p.side});
-    program.for_each(FunctorCall(SYMGRAPH_REAL_FUNCTOR(suppress_boxes, boxes.dtype), batch, p)
+    program.for_each(FunctorCall(SYMGRAPH_REAL_FUNCTOR(suppression_source, suppress_boxes, boxes.dtype), batch, p)
                          .costing(candidate_cost * p.candidates),
                      {program.plain(b.input("ranking")), boxes, program.plain(b.input("classes"))}, {kept, lists});
     return kept;
@@ -75,9 +75,10 @@ struct SuppressByTable : Suppress {
     const symgraph_kernel::Suppression p = parameters(b);
     const View overlaps = program.plain(b.input("overlaps"));
     View kept = program.allocate(DType::int64, b.output_type().shape);
-    program.for_each(FunctorCall(SYMGRAPH_REAL_FUNCTOR(suppress_by_table, overlaps.dtype), kept.shape[0], p)
-                         .costing(p.candidates * limit),
-                     {program.plain(b.input("ranking")), overlaps}, {kept});
+    program.for_each(
+        FunctorCall(SYMGRAPH_REAL_FUNCTOR(suppression_source, suppress_by_table, overlaps.dtype), kept.shape[0], p)
+            .costing(p.candidates * limit),
+        {program.plain(b.input("ranking")), overlaps}, {kept});
     return kept;
   }
 };

@@ -37,7 +37,7 @@ Symbol mish_derivative(S dy, S narrow, S /*y*/) {
   return core::as(dy.dtype(), core::widen(dy) * (gate + x * sigmoid(x) * one_minus_square(gate)));
 }
 
-constexpr auto functions = std::to_array<UnaryFunction>({
+constexpr auto math_functions = std::to_array<UnaryFunction>({
     {"ceil _npi_ceil", "The least integer that is at least x.", numeric, rounded<math::ceil>, nullptr},
     {"trunc fix _npi_trunc _npi_fix", "Rounds toward zero.", numeric, rounded<math::trunc>, nullptr},
     {"round", "The nearest integer; halves go away from zero.", numeric, rounded<math::round>, nullptr},
@@ -124,33 +124,33 @@ constexpr BinaryFunction hypotenuse{
 
 }  // namespace
 
-Symbol ceil(S x, Name name) { return make(UnaryOp(row_of(functions, "ceil")), {x}, name); }
-Symbol trunc(S x, Name name) { return make(UnaryOp(row_of(functions, "trunc")), {x}, name); }
-Symbol round(S x, Name name) { return make(UnaryOp(row_of(functions, "round")), {x}, name); }
-Symbol rint(S x, Name name) { return make(UnaryOp(row_of(functions, "rint")), {x}, name); }
-Symbol reciprocal(S x, Name name) { return make(UnaryOp(row_of(functions, "reciprocal")), {x}, name); }
-Symbol cbrt(S x, Name name) { return make(UnaryOp(row_of(functions, "cbrt")), {x}, name); }
-Symbol rcbrt(S x, Name name) { return make(UnaryOp(row_of(functions, "rcbrt")), {x}, name); }
-Symbol log2(S x, Name name) { return make(UnaryOp(row_of(functions, "log2")), {x}, name); }
-Symbol log10(S x, Name name) { return make(UnaryOp(row_of(functions, "log10")), {x}, name); }
-Symbol sin(S x, Name name) { return make(UnaryOp(row_of(functions, "sin")), {x}, name); }
-Symbol cos(S x, Name name) { return make(UnaryOp(row_of(functions, "cos")), {x}, name); }
-Symbol tan(S x, Name name) { return make(UnaryOp(row_of(functions, "tan")), {x}, name); }
-Symbol arcsin(S x, Name name) { return make(UnaryOp(row_of(functions, "arcsin")), {x}, name); }
-Symbol arccos(S x, Name name) { return make(UnaryOp(row_of(functions, "arccos")), {x}, name); }
-Symbol arctan(S x, Name name) { return make(UnaryOp(row_of(functions, "arctan")), {x}, name); }
-Symbol sinh(S x, Name name) { return make(UnaryOp(row_of(functions, "sinh")), {x}, name); }
-Symbol cosh(S x, Name name) { return make(UnaryOp(row_of(functions, "cosh")), {x}, name); }
-Symbol arcsinh(S x, Name name) { return make(UnaryOp(row_of(functions, "arcsinh")), {x}, name); }
-Symbol arccosh(S x, Name name) { return make(UnaryOp(row_of(functions, "arccosh")), {x}, name); }
-Symbol arctanh(S x, Name name) { return make(UnaryOp(row_of(functions, "arctanh")), {x}, name); }
-Symbol degrees(S x, Name name) { return make(UnaryOp(row_of(functions, "degrees")), {x}, name); }
-Symbol radians(S x, Name name) { return make(UnaryOp(row_of(functions, "radians")), {x}, name); }
-Symbol erfinv(S x, Name name) { return make(UnaryOp(row_of(functions, "erfinv")), {x}, name); }
-Symbol gamma(S x, Name name) { return make(UnaryOp(row_of(functions, "gamma")), {x}, name); }
-Symbol gammaln(S x, Name name) { return make(UnaryOp(row_of(functions, "gammaln")), {x}, name); }
-Symbol log_sigmoid(S x, Name name) { return make(UnaryOp(row_of(functions, "log_sigmoid")), {x}, name); }
-Symbol mish(S x, Name name) { return make(UnaryOp(row_of(functions, "mish")), {x}, name); }
+Symbol ceil(S x, Name name) { return make(UnaryOp(row_of(math_functions, "ceil")), {x}, name); }
+Symbol trunc(S x, Name name) { return make(UnaryOp(row_of(math_functions, "trunc")), {x}, name); }
+Symbol round(S x, Name name) { return make(UnaryOp(row_of(math_functions, "round")), {x}, name); }
+Symbol rint(S x, Name name) { return make(UnaryOp(row_of(math_functions, "rint")), {x}, name); }
+Symbol reciprocal(S x, Name name) { return make(UnaryOp(row_of(math_functions, "reciprocal")), {x}, name); }
+Symbol cbrt(S x, Name name) { return make(UnaryOp(row_of(math_functions, "cbrt")), {x}, name); }
+Symbol rcbrt(S x, Name name) { return make(UnaryOp(row_of(math_functions, "rcbrt")), {x}, name); }
+Symbol log2(S x, Name name) { return make(UnaryOp(row_of(math_functions, "log2")), {x}, name); }
+Symbol log10(S x, Name name) { return make(UnaryOp(row_of(math_functions, "log10")), {x}, name); }
+Symbol sin(S x, Name name) { return make(UnaryOp(row_of(math_functions, "sin")), {x}, name); }
+Symbol cos(S x, Name name) { return make(UnaryOp(row_of(math_functions, "cos")), {x}, name); }
+Symbol tan(S x, Name name) { return make(UnaryOp(row_of(math_functions, "tan")), {x}, name); }
+Symbol arcsin(S x, Name name) { return make(UnaryOp(row_of(math_functions, "arcsin")), {x}, name); }
+Symbol arccos(S x, Name name) { return make(UnaryOp(row_of(math_functions, "arccos")), {x}, name); }
+Symbol arctan(S x, Name name) { return make(UnaryOp(row_of(math_functions, "arctan")), {x}, name); }
+Symbol sinh(S x, Name name) { return make(UnaryOp(row_of(math_functions, "sinh")), {x}, name); }
+Symbol cosh(S x, Name name) { return make(UnaryOp(row_of(math_functions, "cosh")), {x}, name); }
+Symbol arcsinh(S x, Name name) { return make(UnaryOp(row_of(math_functions, "arcsinh")), {x}, name); }
+Symbol arccosh(S x, Name name) { return make(UnaryOp(row_of(math_functions, "arccosh")), {x}, name); }
+Symbol arctanh(S x, Name name) { return make(UnaryOp(row_of(math_functions, "arctanh")), {x}, name); }
+Symbol degrees(S x, Name name) { return make(UnaryOp(row_of(math_functions, "degrees")), {x}, name); }
+Symbol radians(S x, Name name) { return make(UnaryOp(row_of(math_functions, "radians")), {x}, name); }
+Symbol erfinv(S x, Name name) { return make(UnaryOp(row_of(math_functions, "erfinv")), {x}, name); }
+Symbol gamma(S x, Name name) { return make(UnaryOp(row_of(math_functions, "gamma")), {x}, name); }
+Symbol gammaln(S x, Name name) { return make(UnaryOp(row_of(math_functions, "gammaln")), {x}, name); }
+Symbol log_sigmoid(S x, Name name) { return make(UnaryOp(row_of(math_functions, "log_sigmoid")), {x}, name); }
+Symbol mish(S x, Name name) { return make(UnaryOp(row_of(math_functions, "mish")), {x}, name); }
 
 Symbol hard_sigmoid(S x, const HardSigmoid& attributes, Name name) {
   return make(HardSigmoidOp{attributes}, {x}, name);
@@ -160,7 +160,7 @@ Symbol mod(O lhs, O rhs, Name name) { return apply_binary(modulo, lhs, rhs, name
 Symbol hypot(O lhs, O rhs, Name name) { return apply_binary(hypotenuse, lhs, rhs, name); }
 
 void add_math_ops(Registry& ops) {
-  add_unary_functions(ops, functions);
+  add_unary_functions(ops, math_functions);
   ops.add<HardSigmoidOp>();
   add_binary_function(ops, modulo);
   add_binary_function(ops, hypotenuse);

@@ -35,7 +35,7 @@ struct Function {
   }
 };
 
-constexpr auto functions = std::to_array<Function>({
+constexpr auto promoting_functions = std::to_array<Function>({
     {"_npi_add", "_npi_add_scalar", "", "a + b.", add},
     {"_npi_subtract", "_npi_subtract_scalar", "_npi_rsubtract_scalar", "a - b.", subtract},
     {"_npi_multiply", "_npi_multiply_scalar", "", "a * b.", multiply},
@@ -90,7 +90,7 @@ struct WithScalar {
     f("is_int", is_int, "Whether the scalar was written as an integer. If not, integer data becomes floating.");
   }
 
-  /// Where the data meets the scalar.
+  /// PromotingWhere the data meets the scalar.
   DType common(DType data) const {
     if (is_floating(data) || function->result == Result::real) return data;
     return is_int ? (data == DType::boolean ? DType::int64 : data) : DType::float64;
@@ -134,7 +134,7 @@ constexpr auto predicates = std::to_array<Predicate>({
 
 /// A choice between x and y, of which either may be a number.
 template <bool x_is_number, bool y_is_number>
-struct Where {
+struct PromotingWhere {
   static constexpr std::string_view name = x_is_number ? (y_is_number ? "_npi_where_scalar2" : "_npi_where_lscalar")
                                                        : (y_is_number ? "_npi_where_rscalar" : "_npi_where");
   static constexpr std::string_view doc = "x where the condition is not zero, and y elsewhere, with broadcasting.";
@@ -167,16 +167,16 @@ struct Where {
 }  // namespace
 
 void add_numpy_arithmetic_ops(Registry& ops) {
-  for (const Function& f : functions) {
+  for (const Function& f : promoting_functions) {
     ops.add(OfTensors{&f, f.tensors, f.doc}, {});
     if (!f.scalar.empty()) ops.add(WithScalar{&f, f.scalar, f.doc}, {});
     if (!f.reversed.empty()) ops.add(WithScalar{&f, f.reversed, f.doc, true}, {});
   }
   for (const Predicate& predicate : predicates) ops.add(predicate, {});
-  ops.add<Where<false, false>>();
-  ops.add<Where<true, false>>();
-  ops.add<Where<false, true>>();
-  ops.add<Where<true, true>>();
+  ops.add<PromotingWhere<false, false>>();
+  ops.add<PromotingWhere<true, false>>();
+  ops.add<PromotingWhere<false, true>>();
+  ops.add<PromotingWhere<true, true>>();
 }
 
 }  // namespace symgraph

@@ -10,7 +10,7 @@ namespace symgraph_kernel {
 namespace symgraph {
 namespace {
 
-constexpr std::string_view kernel_source =
+constexpr std::string_view draw_source =
 #include "symgraph/ops/image/draw.inl.text"
     ;
 
@@ -45,9 +45,10 @@ struct DrawBoundingBoxes {
     const symgraph_kernel::Canvas canvas{shape[1],       shape[2],        shape[3],
                                          boxes.shape[1], colors.shape[0], colors.shape[1]};
     const View drawn = program.allocate(images.dtype, shape);
-    program.for_each(FunctorCall(SYMGRAPH_REAL_FUNCTOR(draw_row, images.dtype), shape[0] * shape[1], canvas)
-                         .costing(canvas.width * canvas.channels + canvas.boxes),
-                     {images, boxes, colors}, {drawn});
+    program.for_each(
+        FunctorCall(SYMGRAPH_REAL_FUNCTOR(draw_source, draw_row, images.dtype), shape[0] * shape[1], canvas)
+            .costing(canvas.width * canvas.channels + canvas.boxes),
+        {images, boxes, colors}, {drawn});
     return program.convert(drawn, b.input().dtype);
   }
   static void gradient(Backward& /*g*/) {}

@@ -9,7 +9,7 @@ namespace symgraph_kernel {
 namespace symgraph::core {
 namespace {
 
-constexpr std::string_view kernel_source =
+constexpr std::string_view sample_source =
 #include "symgraph/ops/image/sample.inl.text"
     ;
 
@@ -72,7 +72,8 @@ struct SampleBilinear : Sampling {
   View prepare(const Binder& b) const {
     const symgraph_kernel::SampleGeometry g = geometry(b);
     const int64_t each = g.column_run * g.channel_run;
-    return run(b, FunctorCall(SYMGRAPH_REAL_FUNCTOR(sample_bilinear, b.input().dtype), samples.elements() / each, g)
+    return run(b, FunctorCall(SYMGRAPH_REAL_FUNCTOR(sample_source, sample_bilinear, b.input().dtype),
+                              samples.elements() / each, g)
                       .costing(each));
   }
   void gradient(Backward& g) const { set_gradient<SpreadBilinear>(g); }
@@ -85,7 +86,7 @@ struct SpreadBilinear : Sampling {
   View prepare(const Binder& b) const {
     const symgraph_kernel::SampleGeometry g = geometry(b);
     const int64_t count = images.elements() / g.width / g.channel_run;
-    return run(b, FunctorCall(SYMGRAPH_REAL_FUNCTOR(spread_bilinear, b.input().dtype), count, g)
+    return run(b, FunctorCall(SYMGRAPH_REAL_FUNCTOR(sample_source, spread_bilinear, b.input().dtype), count, g)
                       .costing((images.elements() + samples.elements()) / count));
   }
   void gradient(Backward& g) const { set_gradient<SampleBilinear>(g); }

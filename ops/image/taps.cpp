@@ -9,7 +9,7 @@ namespace symgraph_kernel {
 namespace symgraph::core {
 namespace {
 
-constexpr std::string_view kernel_source =
+constexpr std::string_view taps_source =
 #include "symgraph/ops/image/taps.inl.text"
     ;
 
@@ -41,8 +41,9 @@ struct SumTaps {
                                                 .run = run};
     const int64_t runs = data.shape[0] * geometry.points * ((geometry.inner + run - 1) / run);
     View sums = program.allocate(data.dtype, b.output_type().shape);
-    program.for_each(FunctorCall(SYMGRAPH_REAL_FUNCTOR(sum_taps, data.dtype), runs, geometry).costing(run * taps[1]),
-                     {data, program.plain(b.input("indices")), program.plain(b.input("weights"))}, {sums});
+    program.for_each(
+        FunctorCall(SYMGRAPH_REAL_FUNCTOR(taps_source, sum_taps, data.dtype), runs, geometry).costing(run * taps[1]),
+        {data, program.plain(b.input("indices")), program.plain(b.input("weights"))}, {sums});
     return sums;
   }
 
@@ -73,11 +74,11 @@ struct ResizingTaps {
   std::pair<Functor, int64_t> table() const {
     const int64_t most_overlapped = (from - 1) / to + 2;
     switch (filter) {
-      case Filter::mean: return {SYMGRAPH_FUNCTOR(mean_taps), most_overlapped};
-      case Filter::area: return {SYMGRAPH_FUNCTOR(area_taps), most_overlapped};
-      case Filter::fixed_point_linear: return {SYMGRAPH_FUNCTOR(fixed_point_linear_taps), 2};
-      case Filter::cubic: return {SYMGRAPH_FUNCTOR(cubic_taps), 4};
-      default: return {SYMGRAPH_FUNCTOR(lanczos_taps), 8};
+      case Filter::mean: return {SYMGRAPH_FUNCTOR(taps_source, mean_taps), most_overlapped};
+      case Filter::area: return {SYMGRAPH_FUNCTOR(taps_source, area_taps), most_overlapped};
+      case Filter::fixed_point_linear: return {SYMGRAPH_FUNCTOR(taps_source, fixed_point_linear_taps), 2};
+      case Filter::cubic: return {SYMGRAPH_FUNCTOR(taps_source, cubic_taps), 4};
+      default: return {SYMGRAPH_FUNCTOR(taps_source, lanczos_taps), 8};
     }
   }
 

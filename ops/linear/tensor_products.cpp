@@ -8,7 +8,7 @@
 namespace symgraph {
 namespace {
 
-struct Product {
+struct Contraction {
   /// States the ports, and calls `output_of` with the operands' axes once both ranks are known.
   static void relate_operands(const Rule& r, Pattern (*output_of)(const Rule&, std::vector<Dim>, std::vector<Dim>)) {
     const Type t = r.type(floating);
@@ -40,7 +40,7 @@ struct Product {
   }
 };
 
-struct NumpyDot : Product {
+struct NumpyDot : Contraction {
   static constexpr std::string_view
       name = "_np_dot",
       doc = "Contracts the last axis of lhs with the last but one of rhs, or with its only one. A scalar multiplies.";
@@ -60,7 +60,7 @@ struct NumpyDot : Product {
   }
 };
 
-struct NumpyMatmul : Product {
+struct NumpyMatmul : Contraction {
   static constexpr std::string_view
       name = "_npi_matmul",
       doc =

@@ -14,7 +14,7 @@ namespace {
 using core::as;
 using core::reshape_to;
 
-constexpr std::string_view kernel_source =
+constexpr std::string_view ctc_source =
 #include "symgraph/ops/loss/ctc.inl.text"
     ;
 
@@ -61,7 +61,8 @@ struct PathShares : LatticePass {
     r.output(shapes.real, shapes.table);
   }
   static std::vector<View> prepare(const Binder& b) {
-    return launch(b, SYMGRAPH_FUNCTOR(ctc_backward), {b.program().allocate(DType::float64, b.input().shape)});
+    return launch(b, SYMGRAPH_FUNCTOR(ctc_source, ctc_backward),
+                  {b.program().allocate(DType::float64, b.input().shape)});
   }
 };
 
@@ -75,7 +76,7 @@ struct PathSums : LatticePass {
   }
   static std::vector<View> prepare(const Binder& b) {
     const auto result = [&](size_t index) { return b.program().allocate(DType::float64, b.output_type(index).shape); };
-    return launch(b, SYMGRAPH_FUNCTOR(ctc_forward), {result(0), result(1)});
+    return launch(b, SYMGRAPH_FUNCTOR(ctc_source, ctc_forward), {result(0), result(1)});
   }
   static void gradient(Backward& g) {
     std::vector<Symbol> inputs = g.inputs();

@@ -9,7 +9,7 @@ namespace symgraph_kernel {
 namespace symgraph::core {
 namespace {
 
-constexpr std::string_view kernel_source =
+constexpr std::string_view window_source =
 #include "symgraph/ops/nn/window.inl.text"
     ;
 
@@ -60,7 +60,9 @@ struct Unfold : Windowed {
     r.input("data", t, data);
     r.output(t, columns());
   }
-  View prepare(const Binder& b) const { return run(b, SYMGRAPH_TYPED_FUNCTOR(unfold, b.input().dtype), 1); }
+  View prepare(const Binder& b) const {
+    return run(b, SYMGRAPH_TYPED_FUNCTOR(window_source, unfold, b.input().dtype), 1);
+  }
   void gradient(Backward& g) const { g.set(0, fold(g.output_grad(), window, data)); }
 };
 
@@ -73,7 +75,7 @@ struct Fold : Windowed {
     r.output(t, data);
   }
   View prepare(const Binder& b) const {
-    return run(b, SYMGRAPH_REAL_FUNCTOR(fold, b.input().dtype), window.kernel.elements());
+    return run(b, SYMGRAPH_REAL_FUNCTOR(window_source, fold, b.input().dtype), window.kernel.elements());
   }
   void gradient(Backward& g) const { g.set(0, unfold(g.output_grad(), window)); }
 };

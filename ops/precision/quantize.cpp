@@ -10,7 +10,7 @@ namespace symgraph_kernel {
 namespace symgraph {
 namespace {
 
-constexpr std::string_view kernel_source =
+constexpr std::string_view quantize_source =
 #include "symgraph/ops/precision/quantize.inl.text"
     ;
 
@@ -36,7 +36,7 @@ struct NudgedRange : Quantizing {
     std::vector<View> range;
     while (range.size() < 3) range.push_back(program.allocate(dtype, shape));
     const symgraph_kernel::Levels levels{narrow_range ? 1.0 : 0.0, static_cast<double>((1 << num_bits) - 1)};
-    program.for_each(FunctorCall(SYMGRAPH_REAL_FUNCTOR(nudge_range, dtype), shape.elements(), levels)
+    program.for_each(FunctorCall(SYMGRAPH_REAL_FUNCTOR(quantize_source, nudge_range, dtype), shape.elements(), levels)
                          .or_fail("min must be less than max"),
                      {program.plain(b.input("min")), program.plain(b.input("max"))}, range);
     return range;

@@ -18,7 +18,7 @@ namespace symgraph_kernel {
 namespace symgraph {
 namespace {
 
-constexpr std::string_view kernel_source =
+constexpr std::string_view rejection_source =
 #include "symgraph/ops/random/rejection.inl.text"
     ;
 
@@ -43,7 +43,8 @@ struct Rejection {
     constexpr int64_t cost = 64;
     Program& program = b.program();
     View values = program.allocate(DType::float64, b.output_type().shape);
-    const Functor functor = kind == Kind::gamma ? SYMGRAPH_FUNCTOR(draw_gamma) : SYMGRAPH_FUNCTOR(draw_poisson);
+    const Functor functor = kind == Kind::gamma ? SYMGRAPH_FUNCTOR(rejection_source, draw_gamma)
+                                                : SYMGRAPH_FUNCTOR(rejection_source, draw_poisson);
     program.for_each(FunctorCall(functor, values.elements(), trials).costing(cost),
                      {program.plain(b.input(0)), program.plain(b.input(1))}, {values});
     return values;

@@ -12,7 +12,7 @@ namespace symgraph_kernel {
 namespace symgraph {
 namespace {
 
-constexpr std::string_view kernel_source =
+constexpr std::string_view cumsum_source =
 #include "symgraph/ops/reduce/cumsum.inl.text"
     ;
 
@@ -27,13 +27,15 @@ View sum_lines(Program& program, const View& data, int64_t length, int64_t strid
   View carried = data;
   if (lines.pieces > 1) {
     const View totals = program.allocate(data.dtype, {count});
-    program.for_each(FunctorCall(SYMGRAPH_TYPED_FUNCTOR(piece_total, data.dtype), count, lines).costing(cost), {data},
-                     {totals});
+    program.for_each(
+        FunctorCall(SYMGRAPH_TYPED_FUNCTOR(cumsum_source, piece_total, data.dtype), count, lines).costing(cost), {data},
+        {totals});
     carried = sum_lines(program, totals, lines.pieces, stride, false);
   }
   View sums = program.allocate(data.dtype, data.shape);
-  program.for_each(FunctorCall(SYMGRAPH_TYPED_FUNCTOR(running_sums, data.dtype), count, lines).costing(cost),
-                   {data, carried}, {sums});
+  program.for_each(
+      FunctorCall(SYMGRAPH_TYPED_FUNCTOR(cumsum_source, running_sums, data.dtype), count, lines).costing(cost),
+      {data, carried}, {sums});
   return sums;
 }
 

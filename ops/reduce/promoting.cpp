@@ -54,7 +54,7 @@ DType counting_type(DType dtype) { return dtype == DType::boolean ? DType::int64
 DType own_type(DType dtype) { return dtype; }
 DType truth_type(DType /*dtype*/) { return DType::boolean; }
 
-struct Function {
+struct ReductionRule {
   /// The name, then the aliases.
   std::string_view names;
   std::string_view doc;
@@ -62,7 +62,7 @@ struct Function {
   DType (*usual_type)(DType data);
 };
 
-constexpr auto functions = std::to_array<Function>({
+constexpr auto reduction_rules = std::to_array<ReductionRule>({
     {"_np_sum _npi_sum", "The sum over some axes. bool gives int64.", core::sum_over, counting_type},
     {"_np_prod _np_product _npi_prod", "The product over some axes. bool gives int64.", product_over, counting_type},
     {"_npi_mean", "The mean over some axes. Integers give float32.", core::mean_over, real_type},
@@ -74,8 +74,8 @@ constexpr auto functions = std::to_array<Function>({
      [](const Symbol& x, Axes axes) { return product_over(core::widen(x), axes); }, truth_type},
 });
 
-struct ReduceOp : Reducing {
-  const Function* function = nullptr;
+struct PromotingReduction : Reducing {
+  const ReductionRule* function = nullptr;
   std::string_view name;
   std::string_view doc;
   std::optional<double> initial;
@@ -122,7 +122,8 @@ struct Spread : Reducing {
 }  // namespace
 
 void add_numpy_reduce_ops(Registry& ops) {
-  for (const Function& f : functions) ops.add(ReduceOp{{}, &f, first_word(f.names), f.doc}, later_words(f.names));
+  for (const ReductionRule& f : reduction_rules)
+    ops.add(PromotingReduction{{}, &f, first_word(f.names), f.doc}, later_words(f.names));
   ops.add<Spread<false>>();
   ops.add<Spread<true>>();
 }

@@ -14,11 +14,11 @@ namespace symgraph_kernel {
 namespace symgraph {
 namespace {
 
-constexpr std::string_view kernel_source =
+constexpr std::string_view argwhere_source =
 #include "symgraph/ops/search/argwhere.inl.text"
     ;
 
-struct Coordinates {
+struct NonzeroCoordinates {
   static constexpr std::string_view name = "_coordinates", doc = "The coordinates of the true elements of a mask.";
   Fed<int64_t> count;
 
@@ -35,7 +35,8 @@ struct Coordinates {
     std::ranges::copy(mask.shape, std::begin(shape.extents));
     const View counts = b.backend().scan(program, program.reshape(program.plain(mask), {mask.elements()}));
     View coordinates = program.allocate(DType::int64, b.output_type().shape);
-    program.for_each({SYMGRAPH_FUNCTOR(write_coordinates), mask.elements(), shape}, {counts}, {coordinates});
+    program.for_each({SYMGRAPH_FUNCTOR(argwhere_source, write_coordinates), mask.elements(), shape}, {counts},
+                     {coordinates});
     return coordinates;
   }
 };
@@ -52,7 +53,7 @@ struct Argwhere {
   }
   static Symbol expand(const Expansion& e) {
     const Symbol mask = core::as(DType::boolean, e.input());
-    return make(Coordinates{core::sum_over(core::widen(mask), row_major(mask.rank()))}, {mask});
+    return make(NonzeroCoordinates{core::sum_over(core::widen(mask), row_major(mask.rank()))}, {mask});
   }
 };
 

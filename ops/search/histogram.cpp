@@ -12,7 +12,7 @@ namespace symgraph_kernel {
 namespace symgraph {
 namespace {
 
-constexpr std::string_view kernel_source =
+constexpr std::string_view histogram_source =
 #include "symgraph/ops/search/histogram.inl.text"
     ;
 
@@ -44,7 +44,7 @@ struct HistogramOp : Histogram {
     const int64_t share = std::max<int64_t>(1024, 8 * nbins.value);
     const View rows = program.allocate(DType::int64, {data.elements() / share + 1, nbins.value});
     const symgraph_kernel::Bins bins{ends[0], ends[1] - ends[0], nbins.value, data.elements(), share};
-    program.for_each(FunctorCall(SYMGRAPH_TYPED_FUNCTOR(count_share, data.dtype), rows.shape[0], bins)
+    program.for_each(FunctorCall(SYMGRAPH_TYPED_FUNCTOR(histogram_source, count_share, data.dtype), rows.shape[0], bins)
                          .costing(share)
                          .or_fail("NaN belongs in no bin"),
                      {data}, {rows});

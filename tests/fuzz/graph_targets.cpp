@@ -13,7 +13,7 @@
 #include "symgraph/graph/core/attributes.hpp"
 #include "symgraph/graph/core/registry.hpp"
 #include "symgraph/io/files/file.hpp"
-#include "symgraph/ops/core/families.hpp"
+#include "symgraph/registry/registry.hpp"
 #include "tests/fuzz/graph_mutations.hpp"
 #include "tests/support/read_file.hpp"
 
@@ -77,7 +77,6 @@ void read_attributes(std::string_view input) {
   static const Registry registry = [] {
     Registry ops;
     add_builtin_ops(ops);
-    add_gradient_ops(ops);
     return ops;
   }();
   std::istringstream lines{std::string(input)};

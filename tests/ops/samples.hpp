@@ -5,6 +5,7 @@
 
 #include <deque>
 #include <functional>
+#include <limits>
 #include <source_location>
 #include <string>
 #include <symgraph/symgraph.hpp>
@@ -12,6 +13,9 @@
 #include "tests/support/array.hpp"
 
 namespace testing {
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
+inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 using Symbols = std::vector<sg::Symbol>;
 using Arrays = std::vector<Array>;
@@ -33,8 +37,6 @@ struct Sample {
   Sample& no_halves() { return set(&Sample::takes_halves, false); }
   /// The inputs lie where the function has no derivative, so only values are checked.
   Sample& values_only() { return set(&Sample::differentiates, false); }
-  /// On data of about 1e21, rounding to float32 decides the result.
-  Sample& no_large() { return set(&Sample::takes_large, false); }
   /// Larger inputs that are drawn from the same numbers may be singular, so random graphs keep this size.
   Sample& one_size() { return set(&Sample::resizes, false); }
   /// The gradients of all inputs for head gradients of ones, where they are not the derivative by design.
@@ -61,7 +63,6 @@ struct Sample {
   bool trains = false;
   bool takes_halves = true;
   bool differentiates = true;
-  bool takes_large = true;
   bool resizes = true;
   Reference expected_gradients;
   std::vector<size_t> wide_inputs;
@@ -94,3 +95,8 @@ struct SampleFamily {
 };
 
 }  // namespace testing
+
+#define SYMGRAPH_JOIN(a, b) a##b
+#define SYMGRAPH_NUMBERED(name, number) SYMGRAPH_JOIN(name, number)
+/// SAMPLE_FAMILY("name", [](Samples& s) { ... });
+#define SAMPLE_FAMILY const ::testing::SampleFamily SYMGRAPH_NUMBERED(family, __COUNTER__)

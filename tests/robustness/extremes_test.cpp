@@ -14,7 +14,7 @@ using Values = std::vector<double>;
 constexpr int64_t huge = 1 << 30;
 
 /// The output, and the gradient of "x" for a head gradient of ones.
-std::pair<Values, Values> both_ways(const sg::Symbol& graph, const sg::TensorMap& inputs) {
+std::pair<Values, Values> output_and_gradient(const sg::Symbol& graph, const sg::TensorMap& inputs) {
   sg::Executor net = sg::bind(graph, {.parameters = inputs, .gradients = {{"x", sg::GradientRequest::write}}});
   const Values output = values(net.forward({}, sg::Mode::training)[0]);
   net.backward();
@@ -28,11 +28,12 @@ TEST_CASE("a stride of any size leaves the first window", "[extremes]") {
   const sg::TensorMap inputs{{"x", tensor({1, 1, 2, 3}, {1, 2, 3, 4, 5, 6}, DType::float32)}};
   for (const int64_t stride : {int64_t{1} << 10, int64_t{1} << 16, huge}) {
     INFO(stride);
-    CHECK(both_ways(sg::pooling(x, {.kernel = {2, 2}, .pool_type = sg::PoolType::avg, .stride = {stride, stride}}),
-                    inputs) == std::pair{Values{3}, Values{0.25, 0.25, 0, 0.25, 0.25, 0}});
+    CHECK(output_and_gradient(
+              sg::pooling(x, {.kernel = {2, 2}, .pool_type = sg::PoolType::avg, .stride = {stride, stride}}), inputs) ==
+          std::pair{Values{3}, Values{0.25, 0.25, 0, 0.25, 0.25, 0}});
     const sg::Symbol line =
         sg::convolution({x, ones({16, 16, 2})}, {.kernel = {2}, .num_filter = 16, .stride = {stride}, .no_bias = true});
-    const auto [output, gradient] = both_ways(line, {{"x", Tensor::full({1, 16, 3}, 1)}});
+    const auto [output, gradient] = output_and_gradient(line, {{"x", Tensor::full({1, 16, 3}, 1)}});
     CHECK(output == Values(16, 32));
     CHECK(Values(gradient.end() - 3, gradient.end()) == Values{16, 16, 0});
   }
@@ -42,14 +43,14 @@ TEST_CASE("padding and dilation of any size read only the data", "[extremes]") {
   const sg::Symbol graph = sg::convolution(
       {sg::variable("x"), ones({1, 4, 3, 3})},
       {.kernel = {3, 3}, .num_filter = 1, .dilate = {huge, huge}, .pad = {huge, huge}, .no_bias = true});
-  CHECK(both_ways(graph, {{"x", tensor({1, 4, 1, 2}, {1, 2, 3, 4, 5, 6, 7, 8}, DType::float32)}}) ==
+  CHECK(output_and_gradient(graph, {{"x", tensor({1, 4, 1, 2}, {1, 2, 3, 4, 5, 6, 7, 8}, DType::float32)}}) ==
         std::pair{Values{16, 20}, Values(8, 1)});
 }
 
 TEST_CASE("one window as long as its data has a gradient in linear time", "[extremes]") {
   constexpr int64_t length = 1 << 20;
   const sg::Symbol graph = sg::pooling(sg::variable("x"), {.pool_type = sg::PoolType::sum, .global_pool = true});
-  const auto [output, gradient] = both_ways(graph, {{"x", Tensor::full({1, 1, length}, 2)}});
+  const auto [output, gradient] = output_and_gradient(graph, {{"x", Tensor::full({1, 1, length}, 2)}});
   CHECK(output == Values{2 * length});
   CHECK(std::ranges::count(gradient, 1) == length);
 }
@@ -105,7 +106,8 @@ TEST_CASE("random integers and classes must fit their dtype", "[extremes]") {
 
 TEST_CASE("smoothing a single class has no wrong one to divide among", "[extremes]") {
   const sg::Symbol graph = sg::softmax_output({sg::variable("x"), sg::variable("label")}, {.smooth_alpha = 0.25});
-  CHECK(both_ways(graph, {{"x", Tensor::zeros({2, 1})}, {"label", Tensor::zeros({2})}}).second == Values(2, 0.25));
+  CHECK(output_and_gradient(graph, {{"x", Tensor::zeros({2, 1})}, {"label", Tensor::zeros({2})}}).second ==
+        Values(2, 0.25));
 }
 
 }  // namespace

@@ -88,7 +88,7 @@ TEMPLATE_TEST_CASE("a huge gradient moves a weight no further than a large one d
 
 TEST_CASE("normalisations and norms do not mind the size of their data", "[fault]") {
   const sg::Symbol x = sg::variable("x");
-  const sg::Inputs scaled{x, sg::ones({.shape = {2}}), sg::zeros({.shape = {2}})};
+  const sg::Inputs scaled{x, sg::ones({.shape = sg::Shape{2}}), sg::zeros({.shape = sg::Shape{2}})};
   for (const double size : {1e-30, 1e20, 1e35}) {
     INFO(size);
     const auto gives = [&](const sg::Symbol& graph, const Values& expected) {
@@ -98,7 +98,7 @@ TEST_CASE("normalisations and norms do not mind the size of their data", "[fault
     };
     CHECK(gives(sg::layer_norm(scaled, {.eps = 0}), {1, -1, -1, 1}));
     CHECK(gives(sg::instance_norm(scaled, {.eps = 0}), {1, -1, -1, 1}));
-    CHECK(gives(sg::l2_normalization(x, {.eps = 0, .mode = sg::L2Mode::spatial}), {0.6, -0.8, -0.6, 0.8}));
+    CHECK(gives(sg::l2_normalization(x, {.mode = sg::L2Mode::spatial, .eps = 0}), {0.6, -0.8, -0.6, 0.8}));
     CHECK(gives(sg::norm(x, {.axis = {2}}) / size, {5, 5}));
     CHECK(gives(sg::pooling(x, {.kernel = {2}, .pool_type = sg::PoolType::lp, .p_value = 2}) / size, {5, 5}));
   }
@@ -110,7 +110,11 @@ TEST_CASE("a float label is not rounded to a half type", "[fault]") {
   sg::Executor net = sg::bind(
       sg::softmax_output({x, label}, {}),
       {.inputs = {{"label", {1}}}, .parameters = {{"x", Tensor::zeros({1, 300}, DType::bfloat16)}}, .train = true});
-  CHECK_REFUSES("holds 257", net.forward({{"label", Tensor::full({1}, 257)}}));
+  net.forward({{"label", Tensor::full({1}, 257)}});
+  net.backward();
+  const Array gradient = Array::of(net.gradients().at("x"));
+  CHECK(gradient.values[256] > 0);
+  CHECK(gradient.values[257] < 0);
 }
 
 TEST_CASE("max pooling keeps NaN and -inf, for any channels and axes", "[fault]") {

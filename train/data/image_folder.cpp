@@ -83,9 +83,9 @@ std::vector<std::string> list_images(const fs::path& folder, std::set<std::strin
 }
 
 /// One sample's random numbers, from 0 up to 1.
-class Uniform {
+class UnitDraws {
  public:
-  explicit Uniform(uint64_t seed) : seed_(seed) {}
+  explicit UnitDraws(uint64_t seed) : seed_(seed) {}
 
   double operator()() { return static_cast<double>(sample_seed(seed_, drawn_++) >> 11) * 0x1p-53; }
 
@@ -100,7 +100,7 @@ Stretch crop_of_scaled(double extent, double scale, double crop, double place) {
   return {std::floor(place * (scaled - crop + 1)) * extent / scaled, crop * extent / scaled};
 }
 
-ImageRegion choose_region(const Shape& image, const ImageOptions& options, Uniform uniform) {
+ImageRegion choose_region(const Shape& image, const ImageOptions& options, UnitDraws uniform) {
   const auto height = static_cast<double>(image[0]);
   const auto width = static_cast<double>(image[1]);
   const auto crop_height = static_cast<double>(options.height);
@@ -133,7 +133,7 @@ struct ImageReader {
     const Tensor classes = Tensor::zeros({count}, DType::int32);
     for (int64_t i = 0; i < count; ++i) {
       const Tensor image = load_image(files[samples[i]], {options.ignore_orientation});
-      const ImageRegion region = choose_region(image.shape(), options, Uniform(sample_seed(seed, samples[i])));
+      const ImageRegion region = choose_region(image.shape(), options, UnitDraws(sample_seed(seed, samples[i])));
       resample(image, region, images.slice(i, i + 1).reshape(images.shape().sub(1, 4)));
       classes.mutable_values<int32_t>()[i] = labels[samples[i]];
     }

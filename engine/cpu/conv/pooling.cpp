@@ -16,14 +16,14 @@
 namespace symgraph::host {
 namespace {
 
-using Forward = dnnl::pooling_forward::primitive_desc;
+using PoolingPrimitive = dnnl::pooling_forward::primitive_desc;
 
 dnnl::algorithm algorithm_of(const PoolingSpec& spec) {
   return spec.kind == PoolingSpec::Kind::average_with_padding ? dnnl::algorithm::pooling_avg_include_padding
                                                               : dnnl::algorithm::pooling_avg_exclude_padding;
 }
 
-Forward average(const PoolingSpec& spec, const Shape& data, dnnl::prop_kind kind) {
+PoolingPrimitive average(const PoolingSpec& spec, const Shape& data, dnnl::prop_kind kind) {
   const Window& window = spec.window;
   return {engine(),
           kind,
@@ -102,7 +102,7 @@ std::optional<View> CpuBackend::pool(Program& program, const PoolingSpec& spec, 
     return program.convert(own_maxima(program, spec, data, program.options().training, threads_)[0], data.dtype);
   }
   const ThreadScope scope(threads_);
-  const Forward primitive = average(spec, data.shape, dnnl::prop_kind::forward_inference);
+  const PoolingPrimitive primitive = average(spec, data.shape, dnnl::prop_kind::forward_inference);
   if (!primitive) return std::nullopt;
   const View result = allocate_channels_last(program, spec.output);
   launch(program, primitive, {"pooling", {{DNNL_ARG_SRC, as_channels_last(program, data)}}, {{DNNL_ARG_DST, result}}});
@@ -119,7 +119,7 @@ std::optional<View> CpuBackend::pool_gradient(Program& program, const PoolingSpe
   }
   const ThreadScope scope(threads_);
   const Window& window = spec.window;
-  const Forward hint = average(spec, data.shape, dnnl::prop_kind::forward_training);
+  const PoolingPrimitive hint = average(spec, data.shape, dnnl::prop_kind::forward_training);
   if (!hint) return std::nullopt;
   const dnnl::pooling_backward::primitive_desc primitive(engine(), algorithm_of(spec), hint.src_desc(), hint.dst_desc(),
                                                          window.stride, window.kernel, Shape(window.kernel.size(), 0),

@@ -18,7 +18,7 @@ View as_stack(const View& matrices) {
 }
 
 /// float32 matrices that are dense by rows or by columns, at even steps along the leading axes.
-View as_matrices(Program& program, const View& view) {
+View as_onednn_matrices(Program& program, const View& view) {
   const bool by_columns = view.dtype == DType::float32 && !view.is_row_major() && view.transposed().is_row_major();
   return by_columns ? as_stack(view.transposed()).transposed() : as_stack(as_float32(program, view));
 }
@@ -36,8 +36,8 @@ View CpuBackend::matmul(Program& program, const View& a, const View& b, const st
   const ThreadScope scope(threads_);
   Shape shape = a.shape;
   shape.back() = b.shape.back();
-  const View lhs = as_matrices(program, a);
-  const View rhs = as_matrices(program, b);
+  const View lhs = as_onednn_matrices(program, a);
+  const View rhs = as_onednn_matrices(program, b);
   const View result = program.allocate(DType::float32, shape);
   const View product = as_stack(result);
   const Descriptor left = narrowed(describe(lhs), bfloat16_);

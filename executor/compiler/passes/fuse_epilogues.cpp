@@ -11,8 +11,6 @@
 namespace symgraph {
 namespace {
 
-using Kind = Instruction::Kind;
-
 /// Reads a formula backward from its result, taking off one part of an epilogue after another.
 class Matcher {
  public:
@@ -34,13 +32,13 @@ class Matcher {
  private:
   const Instruction& at(int value) const { return formula_->code[value]; }
   bool is(int value, Primitive primitive) const {
-    return at(value).kind == Kind::compute && at(value).primitive == primitive;
+    return at(value).kind == Instruction::Kind::compute && at(value).primitive == primitive;
   }
   std::optional<size_t> read_of(int value) const {
-    return at(value).kind == Kind::load ? std::optional<size_t>(at(value).read) : std::nullopt;
+    return at(value).kind == Instruction::Kind::load ? std::optional<size_t>(at(value).read) : std::nullopt;
   }
   std::optional<double> number(int value) const {
-    const bool is_number = at(value).kind == Kind::constant && !std::isnan(at(value).constant);
+    const bool is_number = at(value).kind == Instruction::Kind::constant && !std::isnan(at(value).constant);
     return is_number ? std::optional(at(value).constant) : std::nullopt;
   }
 

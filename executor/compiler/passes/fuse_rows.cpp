@@ -12,12 +12,12 @@ namespace symgraph {
 namespace {
 
 /// Each value takes registers for a thread's whole share of the row.
-constexpr size_t most_instructions = 96;
-constexpr size_t most_reads = 16;
+constexpr size_t most_row_instructions = 96;
+constexpr size_t most_row_reads = 16;
 /// How many unrelated steps may lie between two members.
 constexpr size_t longest_gap = 8;
 /// Up to this size, saving launches pays for reading a row that is scattered in memory.
-constexpr int64_t few_elements = 1 << 17;
+constexpr int64_t few_row_elements = 1 << 17;
 
 /// The axis that a formula reduces, if there is exactly one; otherwise negative.
 int reduced_axis(const Formula& formula) {
@@ -65,8 +65,8 @@ bool can_append(const Formula& rows, const Formula& next) {
     const View* target = target_in(rows, read);
     return target == nullptr || *target == read;
   };
-  return rows.code.size() + next.code.size() <= most_instructions &&
-         rows.reads.size() + next.reads.size() <= most_reads && std::ranges::all_of(next.reads, is_read_as_written);
+  return rows.code.size() + next.code.size() <= most_row_instructions &&
+         rows.reads.size() + next.reads.size() <= most_row_reads && std::ranges::all_of(next.reads, is_read_as_written);
 }
 
 }  // namespace
@@ -83,7 +83,7 @@ void fuse_rows(Lowered& lowered) {
     const Formula& reduction = *steps[first].formula;
     const int axis = reduced_axis(reduction);
     if (axis < 0 || reduction.shape[axis] > lowered.program.backend().longest_fused_row()) continue;
-    if (reduction.shape.elements() > few_elements && !loop_nest(reduction).back().reduced) continue;
+    if (reduction.shape.elements() > few_row_elements && !loop_nest(reduction).back().reduced) continue;
 
     Formula rows = *over_rows(reduction, reduction.shape, axis);
     size_t last = first;

@@ -16,7 +16,7 @@ namespace {
 constexpr int64_t few_elements = 1 << 12;
 
 /// The memory that a step touches. Buffers that `alias_outputs` has put in one slot count as one.
-struct Footprint {
+struct Touched {
   std::vector<int> reads;
   std::vector<int> writes;
 };
@@ -57,8 +57,7 @@ class Batcher {
     const auto is_state = [&](int memory) {
       return is(memory, Slot::Kind::variable) || is(memory, Slot::Kind::of_update);
     };
-    return std::ranges::any_of(footprints_,
-                               [&](const Footprint& f) { return std::ranges::any_of(f.writes, is_state); });
+    return std::ranges::any_of(footprints_, [&](const Touched& f) { return std::ranges::any_of(f.writes, is_state); });
   }
 
   /// The formulas that keep no activation alive by waiting: an optimiser's, small ones, and those that start from
@@ -133,7 +132,7 @@ class Batcher {
 
   const Lowered* lowered_;
   std::span<Step> steps_;
-  std::vector<Footprint> footprints_;
+  std::vector<Touched> footprints_;
 };
 
 }  // namespace

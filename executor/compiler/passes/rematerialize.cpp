@@ -11,8 +11,8 @@
 namespace symgraph {
 namespace {
 
-constexpr size_t fewest_bytes = size_t{64} << 10;
-constexpr size_t most_instructions = 16;
+constexpr size_t fewest_dropped_bytes = size_t{64} << 10;
+constexpr size_t most_repeated_instructions = 16;
 
 bool is_cheap(const Instruction& instruction) {
   return instruction.kind != Instruction::Kind::compute || is_arithmetic(instruction.primitive);
@@ -61,7 +61,7 @@ class Rematerializer {
     const View& value = result.target;
     const Accesses& accesses = accesses_[value.buffer];
     if (result.reduction != Reduction::none || fates_[value.buffer] != Fate::kept || accesses.writers.size() > 1 ||
-        program_->buffers[value.buffer].bytes < fewest_bytes) {
+        program_->buffers[value.buffer].bytes < fewest_dropped_bytes) {
       return;
     }
     Step recipe{Phase::backward, step.origin, step.formula};
@@ -77,8 +77,9 @@ class Rematerializer {
       const Step& user = program_->steps[reader];
       return user.phase != Phase::backward || can_inline(recipe, user) || program_->backend().chain_workers() > 0;
     };
-    if (recipe.formula->code.size() > most_instructions || !std::ranges::all_of(recipe.formula->code, is_cheap) ||
-        !std::ranges::all_of(recipe.reads(), is_at_hand) || !std::ranges::all_of(accesses.readers, costs_little)) {
+    if (recipe.formula->code.size() > most_repeated_instructions ||
+        !std::ranges::all_of(recipe.formula->code, is_cheap) || !std::ranges::all_of(recipe.reads(), is_at_hand) ||
+        !std::ranges::all_of(accesses.readers, costs_little)) {
       return;
     }
     for (const View& read : recipe.reads()) fates_[read.buffer] = Fate::needed;

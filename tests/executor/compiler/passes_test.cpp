@@ -10,7 +10,7 @@ namespace {
 using In = const sg::Symbol&;
 
 /// Operators on values of one shape, chosen at random, with much sharing.
-sg::Symbol random_graph(std::mt19937& generator) {
+sg::Symbol random_expression(std::mt19937& generator) {
   std::vector pool{sg::variable("a"), sg::variable("b")};
   const auto pick = [&] { return pool[pool.size() - 1 - generator() % std::min<size_t>(pool.size(), 5)]; };
   const auto axis = [&] { return static_cast<int64_t>(generator() % 4); };
@@ -46,7 +46,7 @@ TEST_CASE("optimised plans agree with plain ones on random graphs", "[passes]") 
   for (unsigned seed = 0; seed < 150; ++seed) {
     INFO("seed " << seed);
     std::mt19937 generator(seed);
-    const sg::Symbol graph = random_graph(generator);
+    const sg::Symbol graph = random_expression(generator);
     const sg::Shape shape{4, 6, 5, 6};
     sg::BindOptions options{.inputs = {{"a", shape}}, .train = true, .passes = sg::Passes::none()};
     options.gradients = {{"a", sg::GradientRequest::add}};

@@ -8,7 +8,7 @@ using sg::DType;
 using In = const Symbols&;
 using A = const Arrays&;
 
-const SampleFamily geometry("box geometry", [](Samples& s) {
+SAMPLE_FAMILY("box geometry", [](Samples& s) {
   const Build corner_iou = [](In x) { return sg::box_iou(x[0], x[1]); };
   s.check(corner_iou, {random_boxes({2, 3, 4}), random_boxes({19, 4})}, [](A x) {
      return generate({2, 3, 19},
@@ -73,7 +73,7 @@ Arrays plain_matching(const Array& scores, const sg::BipartiteMatching& how) {
   return {of_row, of_column};
 }
 
-const SampleFamily matching("bipartite matching", [](Samples& s) {
+SAMPLE_FAMILY("bipartite matching", [](Samples& s) {
   for (const sg::Shape& shape : {sg::Shape{3, 6, 11}, {3, 11, 6}, {1, 9, 9}, {2, 0, 3}}) {
     // Few distinct scores, so that most choices are ties.
     const Array scores = map(Array::of(random(shape, 0, 4)), [](double x) { return std::floor(x); });
@@ -113,7 +113,7 @@ Array plain_box_nms(const Array& data, const sg::BoxNms& how) {
   return result;
 }
 
-const SampleFamily box_nms("box_nms", [](Samples& s) {
+SAMPLE_FAMILY("box_nms", [](Samples& s) {
   const auto build = [](const sg::BoxNms& how) -> Build { return [=](In x) { return sg::box_nms(x[0], how); }; };
   const auto add = [&](const sg::Tensor& data, const sg::BoxNms& how,
                        Samples::Where where = Samples::Where::current()) -> Sample& {
@@ -143,7 +143,7 @@ const SampleFamily box_nms("box_nms", [](Samples& s) {
   s.rejects(build({.id_index = 6}), {random({2, 6})}, "column 6 is out of range");
 });
 
-const SampleFamily index_nms("non_max_suppression", [](Samples& s) {
+SAMPLE_FAMILY("non_max_suppression", [](Samples& s) {
   const auto build = [](const sg::NonMaxSuppression& how) -> Build {
     return [=](In x) { return sg::non_max_suppression(x[0], x[1], how); };
   };
@@ -165,7 +165,7 @@ const SampleFamily index_nms("non_max_suppression", [](Samples& s) {
       .gradients(zero_gradients);
 });
 
-const SampleFamily losses("detection losses", [](Samples& s) {
+SAMPLE_FAMILY("detection losses", [](Samples& s) {
   s.check([](In x) { return sg::smooth_l1(x[0], 2); }, {random({3, 7})},
           [](A x) { return map(x[0], [](double v) { return std::abs(v) < 0.25 ? 2 * v * v : std::abs(v) - 0.125; }); });
   const auto add = [&](const Build& build, double gradient, Samples::Where where = Samples::Where::current()) {

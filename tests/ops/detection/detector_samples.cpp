@@ -64,7 +64,7 @@ sg::Tensor padded_labels(int64_t batch, int64_t slots) {
   return tensor(rows.shape, generate(rows.shape, padded).values);
 }
 
-const SampleFamily multibox("multibox", [](Samples& s) {
+SAMPLE_FAMILY("multibox", [](Samples& s) {
   const auto prior = [](const sg::MultiBoxPrior& how) -> Build {
     return [=](In x) { return sg::multibox_prior(x[0], how); };
   };
@@ -158,7 +158,7 @@ Arrays plain_proposals(A x, const sg::Proposal& how) {
   return {rows, scores};
 }
 
-const SampleFamily proposals("proposals", [](Samples& s) {
+SAMPLE_FAMILY("proposals", [](Samples& s) {
   for (const sg::Proposal& how :
        {sg::Proposal{20, 6, 0.4, 2, {1, 2}, {0.5, 2}, 4, true}, {-1, 60, 0.3, 2, {1, 2}, {0.5, 2}, 4, true, true}}) {
     s.check([=](In x) { return sg::proposal(x[0], x[1], x[2], how); },

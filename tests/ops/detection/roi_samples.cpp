@@ -100,7 +100,7 @@ sg::Tensor regions() {
 /// Inverted, and of no image.
 sg::Tensor odd_regions() { return tensor({2, 5}, {0, 8.5, 7.25, 3.5, 1.75, -1, 0, 0, 8, 8}); }
 
-const SampleFamily aligning("roi_align", [](Samples& s) {
+SAMPLE_FAMILY("roi_align", [](Samples& s) {
   const auto build = [](const sg::RoiAlign& how) -> Build {
     return [=](In x) { return sg::roi_align(x[0], x[1], how); };
   };
@@ -124,7 +124,7 @@ const SampleFamily aligning("roi_align", [](Samples& s) {
   s.rejects(build({{2}}), {data, regions()}, "pooled_size must have 2 entries");
 });
 
-const SampleFamily pooling("roi_pooling", [](Samples& s) {
+SAMPLE_FAMILY("roi_pooling", [](Samples& s) {
   const Build build = [](In x) { return sg::roi_pooling(x[0], x[1], {{2, 4}, 0.5}); };
   add_regions(s, build, {random({2, 9, 5, 6}), regions()}, {5, 9, 2, 4}, pooled_terms);
   add_regions(s, build, {random({2, 9, 5, 6}), odd_regions()}, {2, 9, 2, 4}, pooled_terms);
@@ -136,7 +136,7 @@ const SampleFamily pooling("roi_pooling", [](Samples& s) {
       .gradients([](A) { return Array{{1, 1, 2, 2}, {0, 1, 0, 0}}; });
 });
 
-const SampleFamily masks("mrcnn_mask_target", [](Samples& s) {
+SAMPLE_FAMILY("mrcnn_mask_target", [](Samples& s) {
   const Build build = [](In x) { return sg::mrcnn_mask_target(x, {1, 2, {1, 2}, 1}); };
   const auto inputs = [](double match) {
     return std::vector{tensor({2, 1, 4}, {0, 0, 1, 1, 0, 0, 2, 0}),

@@ -10,9 +10,6 @@ using sg::DType;
 using In = const Symbols&;
 using A = const Arrays&;
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
-
 void add_unary(Samples& s, sg::Symbol (*function)(const sg::Symbol&, sg::Name), double (*reference)(double),
                double low = -2) {
   const Build build = [=](In x) { return function(x[0], {}); };
@@ -21,7 +18,7 @@ void add_unary(Samples& s, sg::Symbol (*function)(const sg::Symbol&, sg::Name), 
   s.check(build, {random({0, 3})}, expected);
 }
 
-const SampleFamily unary("unary", [](Samples& s) {
+SAMPLE_FAMILY("unary", [](Samples& s) {
   add_unary(s, sg::negative, [](double x) { return -x; });
   add_unary(s, sg::abs, std::fabs);
   add_unary(s, sg::sign, [](double x) { return x > 0 ? 1.0 : -1.0; });
@@ -55,7 +52,7 @@ struct Binary {
   double (*reference)(double, double);
 };
 
-const SampleFamily binary("binary", [](Samples& s) {
+SAMPLE_FAMILY("binary", [](Samples& s) {
   for (const Binary& f : std::initializer_list<Binary>{
            {sg::add, "broadcast_add", [](double a, double b) { return a + b; }},
            {sg::subtract, "broadcast_sub", [](double a, double b) { return a - b; }},
@@ -95,7 +92,7 @@ const SampleFamily binary("binary", [](Samples& s) {
   s.rejects(op("broadcast_add"), {random({2, 3}), random({4})}, "cannot be both 3 and 4");
 });
 
-const SampleFamily passing("values", [](Samples& s) {
+SAMPLE_FAMILY("values", [](Samples& s) {
   const auto constant = [](double value) { return [=](A x) { return map(x[0], [=](double) { return value; }); }; };
   s.check([](In x) { return sg::zeros_like(x[0]); }, {random({2, 3})}, constant(0));
   s.check([](In x) { return sg::ones_like(x[0]); }, {random({2, 3})}, constant(1));

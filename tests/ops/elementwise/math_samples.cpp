@@ -11,8 +11,6 @@ using sg::DType;
 using In = const Symbols&;
 using A = const Arrays&;
 
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
-
 /// A function, and where to try it.
 struct Unary {
   sg::Symbol (*function)(const sg::Symbol&, sg::Name);
@@ -27,7 +25,7 @@ double inverse_erf_by_newton(double y) {
   return x;
 }
 
-const SampleFamily functions("maths functions", [](Samples& s) {
+SAMPLE_FAMILY("maths functions", [](Samples& s) {
   for (const Unary& f : std::initializer_list<Unary>{
            {sg::ceil, std::ceil},
            {sg::trunc, std::trunc},
@@ -72,7 +70,7 @@ const SampleFamily functions("maths functions", [](Samples& s) {
           [](A x) { return map(x[0], [](double v) { return std::clamp(v / 2 + 0.5, 0.0, 1.0); }); });
 });
 
-const SampleFamily pairs("mod and hypot", [](Samples& s) {
+SAMPLE_FAMILY("mod and hypot", [](Samples& s) {
   const sg::Tensor a = tensor({4}, {5.5, -5.5, 5.5, -5.5});
   const sg::Tensor b = tensor({4}, {2, 2, -2, -2});
   s.exact([](In x) { return sg::mod(x[0], x[1]); }, {a, b}, {{{4}, {1.5, 0.5, -0.5, -1.5}}});
@@ -93,7 +91,7 @@ const SampleFamily pairs("mod and hypot", [](Samples& s) {
       .unlike_mxnet("its gradient at the origin is NaN");
 });
 
-const SampleFamily precision("mixed precision", [](Samples& s) {
+SAMPLE_FAMILY("mixed precision", [](Samples& s) {
   const Reference same = [](A x) { return x; };
   s.check(op("amp_cast", {{"dtype", "float64"}}), {random({3})}, same);
   s.check(op("amp_cast", {{"dtype", "float16"}}), {tensor({1}, {2049}, DType::int32)}, same);
@@ -111,7 +109,7 @@ const SampleFamily precision("mixed precision", [](Samples& s) {
       .one_way();
 });
 
-const SampleFamily reductions("products, norms and running sums", [](Samples& s) {
+SAMPLE_FAMILY("products, norms and running sums", [](Samples& s) {
   const sg::Tensor data = tensor({2, 3}, {1, -2, 2, 0, 3, -4});
   s.exact([](In x) { return sg::prod(x[0], {.axis = {1}}); }, {data}, {{{2}, {-4, 0}}})
       .one_way()

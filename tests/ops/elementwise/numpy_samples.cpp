@@ -9,37 +9,34 @@ namespace {
 using sg::DType;
 using A = const Arrays&;
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
-
 double truth(bool holds) { return holds ? 1 : 0; }
 
-struct Binary {
+struct PromotingBinary {
   std::string name;
   double (*reference)(double, double);
   bool has_reversed_form = false;
 };
 
-const SampleFamily arithmetic("NumPy arithmetic", [](Samples& s) {
+SAMPLE_FAMILY("NumPy arithmetic", [](Samples& s) {
   const sg::Tensor column = tensor({2, 1}, {0.75, 2.25});
   const sg::Tensor row = tensor({3}, {0.5, 1.25, 2});
   const Array scalar{{}, {1.625}};
-  for (const Binary& f :
-       std::initializer_list<Binary>{{"add", [](double a, double b) { return a + b; }},
-                                     {"subtract", [](double a, double b) { return a - b; }, true},
-                                     {"multiply", [](double a, double b) { return a * b; }},
-                                     {"true_divide", [](double a, double b) { return a / b; }, true},
-                                     {"mod", std::fmod, true},
-                                     {"power", std::pow, true},
-                                     {"equal", [](double a, double b) { return truth(a == b); }},
-                                     {"not_equal", [](double a, double b) { return truth(a != b); }},
-                                     {"greater", [](double a, double b) { return truth(a > b); }},
-                                     {"greater_equal", [](double a, double b) { return truth(a >= b); }},
-                                     {"less", [](double a, double b) { return truth(a < b); }},
-                                     {"less_equal", [](double a, double b) { return truth(a <= b); }},
-                                     {"logical_and", [](double a, double b) { return truth(a != 0 && b != 0); }},
-                                     {"logical_or", [](double a, double b) { return truth(a != 0 || b != 0); }},
-                                     {"logical_xor", [](double a, double b) { return truth((a != 0) != (b != 0)); }}}) {
+  for (const PromotingBinary& f : std::initializer_list<PromotingBinary>{
+           {"add", [](double a, double b) { return a + b; }},
+           {"subtract", [](double a, double b) { return a - b; }, true},
+           {"multiply", [](double a, double b) { return a * b; }},
+           {"true_divide", [](double a, double b) { return a / b; }, true},
+           {"mod", std::fmod, true},
+           {"power", std::pow, true},
+           {"equal", [](double a, double b) { return truth(a == b); }},
+           {"not_equal", [](double a, double b) { return truth(a != b); }},
+           {"greater", [](double a, double b) { return truth(a > b); }},
+           {"greater_equal", [](double a, double b) { return truth(a >= b); }},
+           {"less", [](double a, double b) { return truth(a < b); }},
+           {"less_equal", [](double a, double b) { return truth(a <= b); }},
+           {"logical_and", [](double a, double b) { return truth(a != 0 && b != 0); }},
+           {"logical_or", [](double a, double b) { return truth(a != 0 || b != 0); }},
+           {"logical_xor", [](double a, double b) { return truth((a != 0) != (b != 0)); }}}) {
     const Reference pairwise = [f](A x) { return map(x[0], x[1], f.reference); };
     s.check(op("_npi_" + f.name), {column, row}, pairwise).one_way();
     s.check(op("_npi_" + f.name), {tensor({3}, {0, 2, 3}, DType::int32), tensor({}, {2})}, pairwise)
@@ -78,7 +75,7 @@ const SampleFamily arithmetic("NumPy arithmetic", [](Samples& s) {
   s.exact(op("_npi_where_scalar2", {{"x", "7"}, {"y", "8"}}), {mask}, {{{3}, {7, 8, 7}}});
 });
 
-const SampleFamily reductions("NumPy reductions", [](Samples& s) {
+SAMPLE_FAMILY("NumPy reductions", [](Samples& s) {
   const sg::Tensor data = tensor({2, 2}, {1, 2, 4, -2});
   const sg::Tensor mask = tensor({3, 2}, {0, 0, 0, 1, 1, 1}, DType::boolean);
   s.exact(op("_np_sum", {{"axis", "None"}}), {data}, {{{}, {5}}}).one_way();
@@ -96,7 +93,7 @@ const SampleFamily reductions("NumPy reductions", [](Samples& s) {
   s.exact(op("_npi_std", {{"axis", "1"}}), {data}, {{{2}, {0.5, 3}}}).one_way().unlike_mxnet("its gradient is 0");
 });
 
-const SampleFamily products("NumPy products and joins", [](Samples& s) {
+SAMPLE_FAMILY("NumPy products and joins", [](Samples& s) {
   const sg::Tensor vector = tensor({2}, {1, -2});
   const sg::Tensor matrix = tensor({2, 2}, {1, 2, 3, 4});
   const sg::Tensor columns = tensor({2, 2, 1}, {1, 0, 1, 1});

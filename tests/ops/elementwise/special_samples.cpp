@@ -9,7 +9,7 @@ using sg::DType;
 using In = const Symbols&;
 using A = const Arrays&;
 
-const SampleFamily logic("logic", [](Samples& s) {
+SAMPLE_FAMILY("logic", [](Samples& s) {
   struct Connective {
     sg::Symbol (*function)(const sg::Operand&, const sg::Operand&, sg::Name);
     const char* broadcast;
@@ -44,7 +44,7 @@ double poisson_below(double a, double x) {
   return total;
 }
 
-const SampleFamily special("special functions", [](Samples& s) {
+SAMPLE_FAMILY("special functions", [](Samples& s) {
   s.check([](In x) { return sg::atan2(x[0], x[1]); }, {random({3, 1}, -2, 2), random({4}, -2, 2)},
           [](A x) { return map(x[0], x[1], [](double a, double b) { return std::atan2(a, b); }); })
       .one_way();

@@ -40,7 +40,7 @@ Reference resized(const sg::Resize& how, bool nearest) {
   };
 }
 
-const SampleFamily resizing("resizing", [](Samples& s) {
+SAMPLE_FAMILY("resizing", [](Samples& s) {
   for (const sg::Resize& how : std::initializer_list<sg::Resize>{{.size = {7, 3}},
                                                                  {.size = {1, 9}, .align_corners = true},
                                                                  {.size = {5, 3}, .align_corners = true},
@@ -85,7 +85,7 @@ Reference cropped(const sg::CropAndResize& how) {
   };
 }
 
-const SampleFamily cropping("crop_and_resize", [](Samples& s) {
+SAMPLE_FAMILY("crop_and_resize", [](Samples& s) {
   const auto crop = [](const sg::CropAndResize& how) {
     return [=](In x) { return sg::crop_and_resize(x[0], x[1], x[2], how); };
   };
@@ -105,7 +105,7 @@ const SampleFamily cropping("crop_and_resize", [](Samples& s) {
   s.rejects(pixel, {image, random({1, 4}), tensor({1}, {1}, DType::int32)}, "a box index is out of range");
 });
 
-const SampleFamily drawing("draw_bounding_boxes", [](Samples& s) {
+SAMPLE_FAMILY("draw_bounding_boxes", [](Samples& s) {
   const Build draw = [](In x) { return sg::draw_bounding_boxes(x[0], x[1], x[2]); };
   const sg::Tensor blank = tensor({1, 5, 5, 1}, std::vector<double>(25, 9));
   // Inside, inverted, NaN, and sticking out far to the right and below.

@@ -52,7 +52,7 @@ Array adaptively_pooled(const Array& x, const sg::Shape& plane) {
   });
 }
 
-const SampleFamily planes("planes", [](Samples& s) {
+SAMPLE_FAMILY("planes", [](Samples& s) {
   using enum sg::ResizeMode;
   const auto resize = [&](const sg::BilinearResize2D& a, const sg::Shape& plane) {
     std::vector inputs{random({2, 2, 3, 10})};
@@ -136,7 +136,7 @@ Array deformed(A x, const sg::DeformableConvolution& c, bool modulated) {
   });
 }
 
-const SampleFamily warps("warps", [](Samples& s) {
+SAMPLE_FAMILY("warps", [](Samples& s) {
   const Build sampler = [](In x) { return sg::bilinear_sampler(x[0], x[1]); };
   for (const int64_t batch : {2, 0}) {
     s.check(sampler, {random({batch, 9, 3, 4}), random({batch, 2, 2, 5}, -1.8, 1.8)}, [](A x) {
@@ -202,7 +202,7 @@ Array lanczos_resized(const Array& row) {
   });
 }
 
-const SampleFamily preprocessing("preprocessing", [](Samples& s) {
+SAMPLE_FAMILY("preprocessing", [](Samples& s) {
   constexpr sg::DType bytes = sg::DType::uint8;
   s.exact(op("_image_to_tensor"), {tensor({1, 2, 2}, {0, 51, 102, 255}, bytes)}, {{{2, 1, 2}, {0, 0.4, 0.2, 1}}});
   s.exact(op("_npx__image_to_tensor"), {tensor({2, 1, 1, 1}, {51, 255}, bytes)}, {{{2, 1, 1, 1}, {0.2, 1}}});

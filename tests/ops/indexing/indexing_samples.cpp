@@ -21,7 +21,7 @@ sg::Tensor counting(const sg::Shape& shape) {
   return tensor(shape, generate(shape, [&](const Index&) { return next++; }).values);
 }
 
-const SampleFamily lookup("lookup", [](Samples& s) {
+SAMPLE_FAMILY("lookup", [](Samples& s) {
   const auto take = [](sg::Take attributes) { return [=](In x) { return sg::take(x[0], x[1], attributes); }; };
   s.exact(take({}), {counting({3, 2}), floats({2, 2}, {-1, 1.9, 7, 0})}, {{{2, 2, 2}, {0, 1, 2, 3, 4, 5, 0, 1}}})
       .one_way();
@@ -75,7 +75,7 @@ const SampleFamily lookup("lookup", [](Samples& s) {
   s.rejects(scatter({2}), {counting({1}), ints({1, 1}, {-3})}, "out of range");
 });
 
-const SampleFamily slicing("slicing", [](Samples& s) {
+SAMPLE_FAMILY("slicing", [](Samples& s) {
   const auto slice = [](const sg::Slice& attributes) { return [=](In x) { return sg::slice(x[0], attributes); }; };
   s.exact(slice({{none, 1}, {none, -1}}), {counting({2, 4, 1})}, {{{2, 2, 1}, {1, 2, 5, 6}}}).one_way();
   s.exact(slice({{9, -9}, {none, 9}, {-2, 3}}), {counting({3, 4})}, {{{2, 2}, {8, 11, 0, 3}}}).one_way();
@@ -125,7 +125,7 @@ const SampleFamily slicing("slicing", [](Samples& s) {
   s.rejects(op("flip", {{"axis", "2"}}), {counting({2, 3})}, "axis 2 is out of range");
 });
 
-const SampleFamily ordering("ordering", [](Samples& s) {
+SAMPLE_FAMILY("ordering", [](Samples& s) {
   const sg::Tensor mixed = tensor({2, 3}, {3, 1, 2, 0, 5, 4});
   const auto sort = [](sg::Sort attributes) { return [=](In x) { return sg::sort(x[0], attributes); }; };
   s.exact(sort({}), {mixed}, {{{2, 3}, {1, 2, 3, 0, 4, 5}}});

@@ -36,7 +36,7 @@ Array products(A x, sg::Dot flags) {
   });
 }
 
-const SampleFamily linear("linear", [](Samples& s) {
+SAMPLE_FAMILY("linear", [](Samples& s) {
   const auto layer = [](sg::FullyConnected attributes) {
     return [=](In x) { return sg::fully_connected(x, attributes); };
   };

@@ -7,7 +7,7 @@ namespace {
 
 sg::Tensor input(const Array& x) { return tensor(x.shape, x.values); }
 
-const SampleFamily triangular("triangular", [](Samples& s) {
+SAMPLE_FAMILY("triangular", [](Samples& s) {
   // The 9 is on the wrong side of the diagonal, and so is not read.
   const sg::Tensor lower = tensor({1, 2, 2}, {2, 9, 1, 4});
   const sg::Tensor upper = tensor({1, 2, 2}, {2, 1, 9, 4});
@@ -33,7 +33,7 @@ const SampleFamily triangular("triangular", [](Samples& s) {
           {{{4, 2}, {1, 0, 2, -2, 3, 0, 6, -4}}});
 });
 
-const SampleFamily factorization("factorization", [](Samples& s) {
+SAMPLE_FAMILY("factorization", [](Samples& s) {
   const sg::Tensor symmetric = tensor({3, 3}, {4, 2, -2, 2, 10, 2, -2, 2, 3});
   s.exact(op("linalg_potrf"), {symmetric}, {{{3, 3}, {2, 0, 0, 1, 3, 0, -1, 1, 1}}}).one_size();
   s.exact(op("linalg_potrf", {{"lower", "0"}}), {tensor({1, 2, 2}, {4, 2, 2, 10})}, {{{1, 2, 2}, {2, 1, 0, 3}}})
@@ -60,7 +60,7 @@ const SampleFamily factorization("factorization", [](Samples& s) {
   s.exact(op("linalg_slogdet", {}, 2), {pair}, {{{2}, {-1, 1}}, {{2}, {std::log(2), 0}}}).one_size();
 });
 
-const SampleFamily patches("patches", [](Samples& s) {
+SAMPLE_FAMILY("patches", [](Samples& s) {
   const Array columns{{1, 2, 2}, {0, 2, 1, 3}};
   const sg::Attributes window{{"kernel", "(2,)"}, {"stride", "(2,)"}, {"pad", "(1,)"}};
   s.exact(op("im2col", window), {tensor({1, 1, 3}, {1, 2, 3})}, {columns}).one_way();
@@ -87,7 +87,7 @@ const SampleFamily patches("patches", [](Samples& s) {
       .one_way();
 });
 
-const SampleFamily masks("masks", [](Samples& s) {
+SAMPLE_FAMILY("masks", [](Samples& s) {
   using enum sg::DType;
   const sg::Tensor rows = tensor({3, 2}, {1, 2, 3, 4, 5, 6});
   s.exact(op("_contrib_boolean_mask"), {rows, tensor({3}, {2, 0, 1}, int32)}, {{{2, 2}, {1, 2, 5, 6}}}).one_way();

@@ -22,7 +22,7 @@ Reference mean_of(double (*loss)(double, double)) {
   };
 }
 
-const SampleFamily element_losses("element losses", [](Samples& s) {
+SAMPLE_FAMILY("element losses", [](Samples& s) {
   const sg::Tensor data = tensor({2, 2}, {0.25, -1.5, 2, 0.75});
   const sg::Tensor dense = tensor({2, 2}, {0.5, 0.25, 0.75, 0.125});
   const sg::Tensor padded = tensor({2, 2}, {0, 1, -1, 0}, sg::DType::int32);
@@ -46,7 +46,7 @@ const SampleFamily element_losses("element losses", [](Samples& s) {
       .gradients([](A) { return Arrays{{{2}, {4, 0}}, {{2}, {-4, 0}}}; });
 });
 
-const SampleFamily class_losses("class losses", [](Samples& s) {
+SAMPLE_FAMILY("class losses", [](Samples& s) {
   const Build smoothed = [](In x) { return sg::cross_entropy(x[0], x[1], {.ignore_label = -1, .smoothing = 0.25}); };
   s.check(smoothed, {random({1, 3, 4}), tensor({1, 3}, {2, -1, 0}, sg::DType::int32)}, [](A x) {
      double total = 0;

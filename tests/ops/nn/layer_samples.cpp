@@ -33,7 +33,7 @@ Array batch_normalized(A x, const sg::BatchNorm& attributes, size_t axis, bool u
   });
 }
 
-const SampleFamily normalization("normalization", [](Samples& s) {
+SAMPLE_FAMILY("normalization", [](Samples& s) {
   const auto inputs = [](const sg::Shape& shape, int64_t channels) {
     return std::vector{random(shape, -1, 2), random({channels}), random({channels}), random({channels}),
                        random({channels}, 0.5, 2)};
@@ -107,7 +107,7 @@ Reference scaled_by_squares(const std::function<bool(const Index&, const Index&)
   };
 }
 
-const SampleFamily other_normalizations("other normalizations", [](Samples& s) {
+SAMPLE_FAMILY("other normalizations", [](Samples& s) {
   s.check(op("InstanceNorm"), {random({2, 3, 2, 4}), random({3}), random({3})},
           [](A x) { return group_normalized(x, 3, 1e-3); });
   s.check([](In x) { return sg::instance_norm(x); }, {random({0, 2, 5}), random({2}), random({2})},
@@ -149,7 +149,7 @@ const SampleFamily other_normalizations("other normalizations", [](Samples& s) {
   s.rejects(op("LRN", {{"nsize", "2"}}), {random({1, 2, 1, 1})}, "nsize must be odd");
 });
 
-const SampleFamily activations("activations", [](Samples& s) {
+SAMPLE_FAMILY("activations", [](Samples& s) {
   const auto add = [&](const Build& build, double (*reference)(double)) -> Sample& {
     return s.check(build, {random({3, 6}, -3, 3)}, [=](A x) { return map(x[0], reference); });
   };
@@ -196,7 +196,7 @@ Array softmax_along(const Array& x, size_t axis, double temperature = 1) {
   });
 }
 
-const SampleFamily softmax("softmax", [](Samples& s) {
+SAMPLE_FAMILY("softmax", [](Samples& s) {
   s.check([](In x) { return sg::softmax(x[0]); }, {random({3, 19}, -3, 3)}, [](A x) { return softmax_along(x[0], 1); });
   s.check([](In x) { return sg::softmax(x[0], {.axis = 1, .temperature = 2}); }, {random({2, 3, 4})},
           [](A x) { return softmax_along(x[0], 1, 2); });
@@ -226,7 +226,7 @@ const SampleFamily softmax("softmax", [](Samples& s) {
   s.rejects(op("softmax", {{"axis", "-3"}}), {random({2, 2})}, "axis -3 is out of range for rank 2");
 });
 
-const SampleFamily losses("losses", [](Samples& s) {
+SAMPLE_FAMILY("losses", [](Samples& s) {
   const sg::Tensor labels = tensor({4}, {2, 0, 1, 2}, sg::DType::int32);
   const auto log_loss = [](A x) {
     const Array p = softmax_along(x[0], 1);
@@ -280,7 +280,7 @@ const SampleFamily losses("losses", [](Samples& s) {
       .gradients([](A) { return Array{{1, 2, 2}, {0.25, 0.25, 0.25, -0.75}}; });
 });
 
-const SampleFamily output_layers("output layers", [](Samples& s) {
+SAMPLE_FAMILY("output layers", [](Samples& s) {
   const auto add = [&](const Build& build, const sg::Tensor& data, const sg::Tensor& other,
                        const std::vector<double>& gradient) {
     s.exact(build, {data, other}, {Array::of(data)}).gradients([=](A) { return Array{data.shape(), gradient}; });

@@ -36,7 +36,7 @@ Array convolve(A x, const sg::Convolution& c) {
   });
 }
 
-const SampleFamily convolution("convolution", [](Samples& s) {
+SAMPLE_FAMILY("convolution", [](Samples& s) {
   const auto add = [&](const sg::Shape& data, const sg::Convolution& c,
                        Samples::Where where = Samples::Where::current()) -> Sample& {
     sg::Shape weight{c.num_filter, data[1] / c.num_group};
@@ -84,7 +84,7 @@ Array deconvolve(A x, const sg::Deconvolution& d, const sg::Shape& shape) {
   });
 }
 
-const SampleFamily deconvolution("deconvolution", [](Samples& s) {
+SAMPLE_FAMILY("deconvolution", [](Samples& s) {
   const auto add = [&](const sg::Shape& data, const sg::Deconvolution& d, const sg::Shape& output,
                        Samples::Where where = Samples::Where::current()) -> Sample& {
     sg::Shape weight{data[1], d.num_filter / d.num_group};
@@ -149,7 +149,7 @@ double pool_window(const Array& x, const sg::Pooling& p, const Index& out) {
   return p.pool_type == sg::PoolType::avg ? total / count : total;
 }
 
-const SampleFamily pooling("pooling", [](Samples& s) {
+SAMPLE_FAMILY("pooling", [](Samples& s) {
   using enum sg::PoolType;
   constexpr auto full = sg::PoolingConvention::full;
   const auto add = [&](const sg::Shape& data, const sg::Pooling& p, const sg::Shape& output,

@@ -49,7 +49,7 @@ struct Distribution {
   std::vector<Quantile> quantiles;
 };
 
-const SampleFamily distributions("distributions", [](Samples& s) {
+SAMPLE_FAMILY("distributions", [](Samples& s) {
   const double e = std::numbers::e;
   const sg::Attributes shape{{"shape", std::to_string(draws)}};
   for (const auto& [name, parameters, quantiles] : std::initializer_list<Distribution>{
@@ -100,7 +100,7 @@ const SampleFamily distributions("distributions", [](Samples& s) {
   s.rejects(op("_random_normal", {{"scale", "-1"}, {"shape", "2"}}), {}, "scale must be at least 0");
 });
 
-const SampleFamily choices("random choices", [](Samples& s) {
+SAMPLE_FAMILY("random choices", [](Samples& s) {
   add_draws(s, op("_random_randint", {{"low", "-2"}, {"high", "2"}, {"shape", std::to_string(draws)}}), {},
             {{-3, 0}, {-2, 0.25}, {0, 0.75}, {1, 1}});
   s.rejects(op("_random_randint", {{"low", "2"}, {"high", "2"}, {"shape", "1"}}), {}, "there is no integer");

@@ -32,7 +32,7 @@ Reference largest(int64_t k, bool sorted) {
   };
 }
 
-const SampleFamily ranking("ranking", [](Samples& s) {
+SAMPLE_FAMILY("ranking", [](Samples& s) {
   for (const sg::TopK& how : std::initializer_list<sg::TopK>{{3}, {4, false}, {0}, {6}}) {
     const Build build = [=](In x) { return sg::top_k(x[0], how); };
     s.check(build, {random({2, 6})}, largest(how.k.value, how.sorted)).one_way();
@@ -72,7 +72,7 @@ Expected distinct(A x) {
   return Arrays{{{std::ssize(values)}, values}, index};
 }
 
-const SampleFamily selecting("selecting", [](Samples& s) {
+SAMPLE_FAMILY("selecting", [](Samples& s) {
   const Build unique = [](In x) { return sg::unique(x[0]); };
   s.check(unique, {whole_numbers({700}, 200, DType::int32)}, distinct).one_way();
   s.check(unique, {tensor({7}, {0, NAN, 2, -0.0, NAN, -1, 2})}, distinct).one_way().gradients([](A) {

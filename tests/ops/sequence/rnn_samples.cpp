@@ -105,7 +105,7 @@ Build build(const sg::Rnn& attributes) {
   return [=](In x) { return sg::rnn(x, attributes); };
 }
 
-const SampleFamily recurrent("rnn", [](Samples& s) {
+SAMPLE_FAMILY("rnn", [](Samples& s) {
   const auto check = [&](const sg::Rnn& attributes, int64_t time, const Vector& lengths = {}) -> Sample& {
     std::vector<sg::Tensor> inputs = Network(attributes).inputs(time, 3, 4);
     if (!lengths.empty()) inputs.push_back(tensor({3}, lengths, sg::DType::int32));

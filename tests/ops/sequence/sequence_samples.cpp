@@ -12,7 +12,7 @@ sg::Tensor lengths(const std::vector<double>& values) {
   return tensor({std::ssize(values)}, values, sg::DType::float32);
 }
 
-const SampleFamily padded("padded sequences", [](Samples& s) {
+SAMPLE_FAMILY("padded sequences", [](Samples& s) {
   const sg::Tensor steps = tensor({3, 2}, {1, 2, 3, 4, 5, 6});
   const sg::Tensor rows = tensor({2, 2, 2}, {1, 2, 3, 4, 5, 6, 7, 8});
   const auto mask = [](sg::SequenceMask how) { return [=](In x) { return sg::sequence_mask(x[0], x[1], how); }; };
@@ -63,7 +63,7 @@ Array weighted_values(A x) {
   });
 }
 
-const SampleFamily attention("attention", [](Samples& s) {
+SAMPLE_FAMILY("attention", [](Samples& s) {
   const Build self_scores = [](In x) { return sg::self_attention_scores(x[0], heads); };
   const auto product = [](auto function) { return [=](In x) { return function(x[0], x[1], heads, {}); }; };
   s.check(self_scores, {random({4, 3, 18})}, scores).one_way();
@@ -123,7 +123,7 @@ struct EveryPath {
   Array gradient;
 };
 
-const SampleFamily ctc("ctc", [](Samples& s) {
+SAMPLE_FAMILY("ctc", [](Samples& s) {
   const auto check = [&](sg::CtcLoss how, std::vector<sg::Tensor> inputs) -> Sample& {
     return s
         .check([=](In x) { return sg::ctc_loss(x, how); }, std::move(inputs),

@@ -22,7 +22,7 @@ Reference stretched(const sg::Shape& shape) {
   return moved(shape, [](I i) { return i; });
 }
 
-const SampleFamily axes("axes", [](Samples& s) {
+SAMPLE_FAMILY("axes", [](Samples& s) {
   s.check([](In x) { return sg::expand_dims(x[0], -2); }, {random({2, 3})}, reshaped({2, 1, 3}));
   s.rejects(op("expand_dims", {{"axis", "3"}}), {random({2, 3})}, "a rank of 2 is too small");
   s.check([](In x) { return sg::squeeze(x[0], {0, -1}); }, {random({1, 3, 1, 1})}, reshaped({3, 1}));
@@ -62,7 +62,7 @@ const SampleFamily axes("axes", [](Samples& s) {
   s.exact(op("size_array"), {random({2, 5})}, {{{1}, {10}}}).one_way().values_only();
 });
 
-const SampleFamily repeats("repeats", [](Samples& s) {
+SAMPLE_FAMILY("repeats", [](Samples& s) {
   s.check([](In x) { return sg::tile(x[0], {2, 1, 2}); }, {random({2, 3})},
           moved({2, 2, 6}, [](I i) { return Index{i[1], i[2] % 3}; }));
   s.check(op("tile", {{"reps", "2"}}), {random({2, 3})}, moved({2, 6}, [](I i) { return Index{i[0], i[1] % 3}; }));
@@ -81,7 +81,7 @@ const SampleFamily repeats("repeats", [](Samples& s) {
       .one_way();
 });
 
-const SampleFamily creation("creation", [](Samples& s) {
+SAMPLE_FAMILY("creation", [](Samples& s) {
   s.exact([](In) { return sg::eye({.rows = 2, .columns = 3, .diagonal = 1}); }, {}, {{{2, 3}, {0, 1, 0, 0, 0, 1}}});
   s.exact(op("_npi_eye", {{"N", "2"}, {"M", "None"}}), {}, {{{2, 2}, {1, 0, 0, 1}}});
   s.exact(op("_npi_eye", {{"N", "2"}, {"M", "0"}}), {}, {{{2, 0}, {}}});

@@ -9,7 +9,7 @@ using sg::DType;
 using In = const Symbols&;
 using A = const Arrays&;
 
-const SampleFamily reshaping("reshaping", [](Samples& s) {
+SAMPLE_FAMILY("reshaping", [](Samples& s) {
   const auto add = [&](const sg::Shape& from, const Build& build, const sg::Shape& to,
                        Samples::Where where = Samples::Where::current()) -> Sample& {
     return s.check(build, {random(from)}, [=](A x) { return Array{to, x[0].values}; }, where);
@@ -37,7 +37,7 @@ const SampleFamily reshaping("reshaping", [](Samples& s) {
   s.rejects([](In x) { return sg::transpose(x[0], {0, 0}); }, {random({2, 3})}, "each axis once");
 });
 
-const SampleFamily joining("joining", [](Samples& s) {
+SAMPLE_FAMILY("joining", [](Samples& s) {
   const sg::Tensor square = tensor({2, 2}, {1, 2, 3, 4});
   s.exact([](In x) { return sg::concat(x); }, {square, tensor({2, 1}, {5, 6})}, {{{2, 3}, {1, 2, 5, 3, 4, 6}}});
   s.exact([](In x) { return sg::concat(x, -2); }, {random({0, 2}), square, tensor({1, 2}, {5, 6})},
@@ -55,7 +55,7 @@ const SampleFamily joining("joining", [](Samples& s) {
             "axis needs an integer");
 });
 
-const SampleFamily reductions("reductions", [](Samples& s) {
+SAMPLE_FAMILY("reductions", [](Samples& s) {
   struct Function {
     sg::Symbol (*build)(const sg::Symbol&, const sg::Reduce&, sg::Name);
     double (*combine)(double total, double x, double count);
@@ -95,7 +95,7 @@ const SampleFamily reductions("reductions", [](Samples& s) {
   s.rejects(op("sum", {{"axis", "(1, -1)"}}), {random({2, 2})}, "listed twice");
 });
 
-const SampleFamily search("argwhere", [](Samples& s) {
+SAMPLE_FAMILY("argwhere", [](Samples& s) {
   const Build argwhere = [](In x) { return sg::argwhere(x[0]); };
   s.exact(argwhere, {tensor({2, 3}, {0, 0.5, 0, NAN, 0, -1})}, {{{3, 2}, {0, 1, 1, 0, 1, 2}}}).one_way().values_only();
   s.exact(argwhere, {tensor({2}, {0, 0}, DType::boolean)}, {{{0, 1}}}).one_way();

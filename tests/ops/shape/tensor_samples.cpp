@@ -10,7 +10,7 @@ using A = const Arrays&;
 
 sg::Tensor integers(const std::vector<double>& values) { return tensor({std::ssize(values)}, values, DType::int32); }
 
-const SampleFamily sources("sources", [](Samples& s) {
+SAMPLE_FAMILY("sources", [](Samples& s) {
   s.exact([](In) { return sg::ones({sg::Shape{1, 2}, DType::boolean}); }, {}, {{{1, 2}, {1, 1}}});
   s.exact([](In) { return sg::full(-2.5, {sg::Shape()}); }, {}, {{{}, {-2.5}}});
   s.exact([](In x) { return x[0] + sg::zeros({sg::Shape{sg::unknown_extent}, DType::int32}); }, {integers({3, 4})},
@@ -43,7 +43,7 @@ TEST_CASE("an open extent of zeros is not guessed while an input could settle it
   CHECK(sg::infer_partial(graph)["x"].shape == sg::Shape{sg::unknown_extent, 3});
 }
 
-const SampleFamily regions("regions", [](Samples& s) {
+SAMPLE_FAMILY("regions", [](Samples& s) {
   const sg::Tensor matrix = tensor({2, 3}, {1, 2, 3, 4, 5, 6});
   const auto crop = [](const sg::CropTensor& block) { return [=](In x) { return sg::crop_tensor(x[0], block); }; };
   s.exact(crop({{1, -1}, {1, 1}}), {matrix}, {{{1, 2}, {5, 6}}}).one_way().no_halves();
@@ -83,7 +83,7 @@ const SampleFamily regions("regions", [](Samples& s) {
   s.rejects(reshape, {matrix, integers({-5})}, "must be at least -4");
 });
 
-const SampleFamily sample_losses("losses by sample", [](Samples& s) {
+SAMPLE_FAMILY("losses by sample", [](Samples& s) {
   s.check([](In x) { return sg::reduce_logsumexp(x[0], {.axis = {0}, .keepdims = true}); }, {random({2, 3})},
           [](A x) {
             return generate(
@@ -126,7 +126,7 @@ const SampleFamily sample_losses("losses by sample", [](Samples& s) {
             "shape conflict");
 });
 
-const SampleFamily rescaling("rescaling", [](Samples& s) {
+SAMPLE_FAMILY("rescaling", [](Samples& s) {
   s.check([](In x) { return sg::broadcast_batch_norm(x[0], x[1], x[2], x[3], x[4], 0.25); },
           {random({2, 3, 4}), random({3, 1}), random({4}), random({2, 1, 4}), random({}, 0.5, 2)},
           [](A x) {
