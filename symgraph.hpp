@@ -19,6 +19,7 @@
 #include "symgraph/io/tensor_file.hpp"
 #include "symgraph/io/write_file.hpp"
 #include "symgraph/ops/axes.hpp"
+#include "symgraph/ops/control.hpp"
 #include "symgraph/ops/detection.hpp"
 #include "symgraph/ops/elementwise.hpp"
 #include "symgraph/ops/image.hpp"

@@ -7,3 +7,7 @@ target_link_libraries(symgraph-serving PRIVATE symgraph symgraph_fmt)
 add_executable(symgraph-scale scale.cpp)
 symgraph_compile_options(symgraph-scale)
 target_link_libraries(symgraph-scale PRIVATE symgraph symgraph_fmt)
+
+add_executable(symgraph-recurrent recurrent.cpp)
+symgraph_compile_options(symgraph-recurrent)
+target_link_libraries(symgraph-recurrent PRIVATE symgraph symgraph_fmt)

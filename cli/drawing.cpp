@@ -45,38 +45,80 @@ std::string settings_of(const Symbol& node) {
   return text.empty() ? "" : "\\n" + escape(text);
 }
 
+/// Operators' names may repeat, so boxes go by number.
+class Drawing {
+ public:
+  using Boxes = std::map<const Node*, size_t>;
+
+  /// `variables` is null for a subgraph. Returns the box of each node.
+  Boxes add_graph(const Symbol& graph, const std::vector<Layer>& layers, const Inference* variables) {
+    Boxes boxes;
+    std::map<const Node*, const Layer*> layer_of;
+    auto layer = layers.begin();
+    for (const Symbol& node : graph.internals().outputs()) {
+      if (node.op().empty() || !layer_of.emplace(&node.node(), &*layer).second) continue;
+      const size_t box = boxes[&node.node()] = count_++;
+      dot +=
+          fmt::format("  n{} [label=\"{}\\n{}{}\", fillcolor=\"{}\"];\n", box, escape(layer->name), escape(layer->op),
+                      settings_of(node), colour_of(*layer, layer->inputs.size() < node.inputs().size()));
+      for (const Symbol& input : node.inputs()) {
+        const bool is_variable = input.op().empty();
+        if (is_variable && std::ranges::count(layer->inputs, input.name()) == 0) continue;
+        if (!boxes.contains(&input.node())) add_oval(boxes[&input.node()] = count_++, input.name());
+        std::vector<Inferred> outputs;
+        if (!is_variable) outputs = layer_of.at(&input.node())->outputs;
+        if (is_variable && variables != nullptr) outputs = {(*variables)[input.name()]};
+        const bool is_known = input.index() < std::ssize(outputs);
+        dot += fmt::format("  n{} -> n{} [label=\" {}\"];\n", boxes[&input.node()], box,
+                           is_known ? shape_text(outputs[input.index()]) : "");
+      }
+      add_subgraphs(node, *layer, box);
+      if (++layer == layers.end()) break;
+    }
+    return boxes;
+  }
+
+  std::string dot;
+
+ private:
+  void add_oval(size_t box, std::string_view name) {
+    dot += fmt::format("  n{} [label=\"{}\", shape=oval, fillcolor=white];\n", box, escape(name));
+  }
+
+  /// Each is a frame, with dashed arrows from its results to the node that holds it.
+  void add_subgraphs(const Symbol& node, const Layer& layer, size_t holder) {
+    const std::vector<Symbol> subgraphs = node.subgraphs();
+    for (size_t i = 0; i < subgraphs.size(); ++i) {
+      dot += fmt::format("  subgraph cluster{} {{\n  label=\"{}: {}\"; style=\"rounded,dashed\"; fontname=Helvetica;\n",
+                         count_++, escape(layer.name), subgraph_title(i, subgraphs.size()));
+      const Boxes boxes = add_graph(subgraphs[i], layer.subgraphs[i], nullptr);
+      dot += "  }\n";
+      for (const Symbol& output : subgraphs[i].outputs()) {
+        if (const auto box = boxes.find(&output.node()); box != boxes.end())
+          dot += fmt::format("  n{} -> n{} [style=dashed];\n", box->second, holder);
+      }
+    }
+  }
+
+  size_t count_ = 0;
+};
+
 }  // namespace
 
+std::string_view subgraph_title(size_t index, size_t count) {
+  if (count > 1 && index == 0) return "condition";
+  if (count < 3) return "body";
+  return index == 1 ? "then" : "else";
+}
+
 std::string to_dot(const Symbol& graph, const Known& known) {
-  const std::vector<Layer> layers = list_layers(graph, known);
   const Inference variables = infer_partial(graph, known);
-  std::string dot =
+  Drawing drawing;
+  std::string& dot = drawing.dot;
+  dot =
       "digraph {\n  node [shape=box, style=\"rounded,filled\", fontname=Helvetica, fontsize=11];\n"
       "  edge [fontname=Helvetica, fontsize=10, color=gray40];\n";
-  // Operators' names may repeat, so boxes go by number.
-  std::map<const Node*, size_t> boxes;
-  std::map<const Node*, const Layer*> layer_of;
-  auto layer = layers.begin();
-  for (const Symbol& node : graph.internals().outputs()) {
-    if (node.op().empty() || !layer_of.emplace(&node.node(), &*layer).second) continue;
-    const size_t box = boxes.emplace(&node.node(), boxes.size()).first->second;
-    dot += fmt::format("  n{} [label=\"{}\\n{}{}\", fillcolor=\"{}\"];\n", box, escape(layer->name), escape(layer->op),
-                       settings_of(node), colour_of(*layer, layer->inputs.size() < node.inputs().size()));
-    for (const Symbol& input : node.inputs()) {
-      const bool is_variable = input.op().empty();
-      if (is_variable && std::ranges::count(layer->inputs, input.name()) == 0) continue;
-      const auto [source, is_new] = boxes.emplace(&input.node(), boxes.size());
-      if (is_new)
-        dot +=
-            fmt::format("  n{} [label=\"{}\", shape=oval, fillcolor=white];\n", source->second, escape(input.name()));
-      const std::vector<Inferred>& outputs =
-          is_variable ? std::vector{variables[input.name()]} : layer_of.at(&input.node())->outputs;
-      const bool visible = input.index() < std::ssize(outputs);
-      dot += fmt::format("  n{} -> n{} [label=\" {}\"];\n", source->second, box,
-                         visible ? shape_text(outputs[input.index()]) : "");
-    }
-    if (++layer == layers.end()) break;
-  }
+  const Drawing::Boxes boxes = drawing.add_graph(graph, list_layers(graph, known), &variables);
   for (size_t i = 0; i < graph.size(); ++i) {
     dot += fmt::format("  out{} [label=\"{}\", shape=oval, fillcolor=white];\n", i, escape(variables.outputs[i].name));
     if (const auto source = boxes.find(&graph[i].node()); source != boxes.end()) {

@@ -12,4 +12,7 @@ std::string to_dot(const Symbol& graph, const Known& known);
 /// Lays it out with Graphviz's `dot`.
 std::string to_svg(const std::string& dot);
 
+/// What one of the subgraphs of a loop or a branch is called.
+std::string_view subgraph_title(size_t index, size_t count);
+
 }  // namespace symgraph::cli

@@ -29,6 +29,21 @@ std::string cell(const std::optional<Number>& number, std::string (*format)(Numb
   return *number == 0 ? "" : format(*number);
 }
 
+/// The layers of its subgraphs follow it, indented. Their figures are for one turn, and are part of its own.
+void add_rows(Table& table, const Layer& layer, const std::string& margin) {
+  std::vector<std::string> shapes;
+  for (const Inferred& output : layer.outputs) shapes.push_back(shape_text(output));
+  const bool all_alike = shapes.size() > 1 && shapes == std::vector(shapes.size(), shapes[0]);
+  table.add({margin + layer.name, layer.op,
+             all_alike ? fmt::format("{} x {}", shapes.size(), shapes[0]) : fmt::format("{}", fmt::join(shapes, " ")),
+             cell(layer.parameters, group_digits), cell(layer.flops, abbreviate),
+             fmt::format("{}", fmt::join(layer.inputs, ", "))});
+  for (size_t i = 0; i < layer.subgraphs.size(); ++i) {
+    table.add({fmt::format("{}  {}:", margin, subgraph_title(i, layer.subgraphs.size())), "", "", "", "", ""});
+    for (const Layer& inner : layer.subgraphs[i]) add_rows(table, inner, margin + "    ");
+  }
+}
+
 }  // namespace
 
 void ShowCommand::operator()() const {
@@ -47,13 +62,7 @@ void ShowCommand::operator()() const {
   Total parameters;
   Total flops;
   for (const Layer& layer : layers) {
-    std::vector<std::string> shapes;
-    for (const Inferred& output : layer.outputs) shapes.push_back(shape_text(output));
-    const bool all_alike = shapes.size() > 1 && shapes == std::vector(shapes.size(), shapes[0]);
-    table.add({layer.name, layer.op,
-               all_alike ? fmt::format("{} x {}", shapes.size(), shapes[0]) : fmt::format("{}", fmt::join(shapes, " ")),
-               cell(layer.parameters, group_digits), cell(layer.flops, abbreviate),
-               fmt::format("{}", fmt::join(layer.inputs, ", "))});
+    add_rows(table, layer, "");
     parameters.add(layer.parameters);
     flops.add(layer.flops);
   }

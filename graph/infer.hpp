@@ -57,7 +57,10 @@ struct Layer {
   /// The elements of the learned parameters that it is the first to read, if their shapes are known.
   std::optional<int64_t> parameters{};
   /// Forward arithmetic, a multiply-add counting as 2, if its shapes are known. Only products and windows count.
+  /// A loop counts all the turns that it may take, and a conditional both branches.
   std::optional<double> flops{};
+  /// The layers of each of `Symbol::subgraphs`.
+  std::vector<std::vector<Layer>> subgraphs{};
 };
 
 /// The operator nodes in graph order, with as much as can be inferred.

@@ -36,6 +36,8 @@ class Expansion {
   bool training() const;
   /// A number that is this node's alone, and the same in every plan of the graph.
   int64_t random_stream() const;
+  /// As `Symbol::node`.
+  const Node& node() const { return *node_; }
 
  protected:
   size_t index_of(Input which) const;

@@ -160,6 +160,8 @@ class Rule {
   std::optional<DType> known(Type type) const;
 
  private:
+  friend class symgraph::Solver;
+
   Solver* solver_;
 };
 

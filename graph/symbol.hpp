@@ -48,6 +48,8 @@ class Symbol {
   std::string_view op() const;
   /// The node's inputs.
   const std::vector<Symbol>& inputs() const;
+  /// The graphs that the node holds, such as a loop's body. Their variables stand for the node's inputs.
+  std::vector<Symbol> subgraphs() const;
   /// The C++ line that made the node, as `train.cpp:4`; empty for a loaded node.
   std::string location() const;
 

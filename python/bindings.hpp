@@ -3,6 +3,7 @@
 // The module symgraph._core: the C++ API as it is. MXNet's conventions are added in Python.
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>

@@ -54,6 +54,34 @@ void bind_inference(nb::module_& module) {
       "graph"_a, "shapes"_a, "dtypes"_a, "partial"_a = false);
 }
 
+void bind_control_flow(nb::module_& module) {
+  using Symbols = std::vector<Symbol>;
+  using Pair = std::pair<Symbols, Symbols>;
+  static constexpr auto from_pair = [](Pair turn) { return LoopValues{std::move(turn.first), std::move(turn.second)}; };
+  static constexpr auto to_pair = [](LoopValues all) { return Pair(std::move(all.outputs), std::move(all.states)); };
+  module.def(
+      "scan",
+      [](const std::function<Pair(Symbols, Symbols)>& body, const Symbols& sequences, const Symbols& states,
+         std::string name) {
+        const auto turn = [&](const Symbols& items, const Symbols& now) { return from_pair(body(items, now)); };
+        return to_pair(scan(turn, sequences, states, named(std::move(name))));
+      },
+      "body"_a, "sequences"_a, "states"_a, "name"_a);
+  module.def(
+      "while_loop",
+      [](const std::function<Symbol(Symbols)>& condition, const std::function<Pair(Symbols)>& body,
+         const Symbols& states, int64_t max_iterations, std::string name) {
+        const auto turn = [&](const Symbols& now) { return from_pair(body(now)); };
+        return to_pair(while_loop(condition, turn, states, max_iterations, named(std::move(name))));
+      },
+      "condition"_a, "body"_a, "states"_a, "max_iterations"_a, "name"_a);
+  module.def(
+      "cond",
+      [](const Symbol& predicate, const std::function<Symbol()>& then, const std::function<Symbol()>& otherwise,
+         std::string name) { return cond(predicate, then, otherwise, named(std::move(name))); },
+      "predicate"_a, "then"_a, "otherwise"_a, "name"_a);
+}
+
 }  // namespace
 
 void bind_graphs(nb::module_& module) {
@@ -65,6 +93,7 @@ void bind_graphs(nb::module_& module) {
       .def("__str__", [](const Symbol& symbol) { return to_string(symbol); })
       .def("inputs", [](const Symbol& symbol) { return symbol.inputs(); })
       .def("outputs", &Symbol::outputs)
+      .def("subgraphs", &Symbol::subgraphs)
       .def("internals", &Symbol::internals)
       .def("list_arguments", &Symbol::list_arguments)
       .def("list_parameters", &Symbol::list_parameters)
@@ -75,6 +104,7 @@ void bind_graphs(nb::module_& module) {
       .def("substitute", &Symbol::substitute, "replacements"_a);
   bind_registry(module);
   bind_inference(module);
+  bind_control_flow(module);
 
   module.def("group", &group, "symbols"_a);
   module.def("to_json", &to_json, "graph"_a);

@@ -71,6 +71,9 @@ void add_builtin_ops(Registry& ops) {
   add_attention_ops(ops);
   add_ctc_ops(ops);
 
+  ops.begin_family("Control flow");
+  add_control_ops(ops);
+
   ops.begin_family("Sources");
   add_source_ops(ops);
 

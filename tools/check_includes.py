@@ -11,8 +11,8 @@ CLIENTS = ["cli", "examples", "bench", "python"]
 # What a layer offers to later ones beside its public headers. docs/architecture.md has the same list.
 INTERFACES = (
     "engine/ir/", "engine/scalar/", "engine/system/", "engine/tensor/",
-    "graph/core/", "graph/infer/solution.hpp", "graph/mxnet/",
-    "ops/core/", "ops/loss/classes.hpp",
+    "graph/core/", "graph/infer/solution.hpp", "graph/infer/solver.hpp", "graph/mxnet/",
+    "ops/core/", "ops/control/primitives.hpp", "ops/loss/classes.hpp",
     "autograd/passes/",
     "registry/registry.hpp",
     "executor/runtime/model.hpp",

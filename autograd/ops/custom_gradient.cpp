@@ -1,5 +1,6 @@
 #include "symgraph/autograd/grad.hpp"
 #include "symgraph/autograd/passes/differentiate.hpp"
+#include "symgraph/graph/core/gradient_context.hpp"
 #include "symgraph/graph/core/traversal.hpp"
 #include "symgraph/ops/core/core.hpp"
 
@@ -47,9 +48,7 @@ struct CustomGradient {
       return outputs;
     });
     // What came before the head cannot depend on it. Walking all that for each custom gradient would be quadratic.
-    const auto is_history = [&](const Node& node) {
-      return dynamic_cast<OrderedBackward&>(g).comes_before(node, head.node());
-    };
+    const auto is_history = [&](const Node& node) { return GradientContext::of(g).comes_before(node, head.node()); };
     const auto keep_history = [&](const std::vector<Symbol>& values) {
       for (const Symbol& value : values) {
         if (is_history(value.node())) fill_in.keep(value);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "symgraph/graph/core/expansion.hpp"
+#include "symgraph/graph/core/gradient_context.hpp"
 #include "symgraph/graph/core/traversal.hpp"
 #include "symgraph/ops/core/core.hpp"
 
@@ -46,10 +47,10 @@ class GradientPass {
     size_t place = 0;
   };
 
-  class Context final : public OrderedBackward {
+  class Context final : public GradientContext {
    public:
     Context(GradientPass& pass, const Symbol& node)
-        : OrderedBackward(node.node(), pass.training_), pass_(&pass), node_(node) {}
+        : GradientContext(node.node(), pass.training_), pass_(&pass), node_(node) {}
 
     Symbol output(size_t index) const override { return Node::sibling(node_, static_cast<int>(index)); }
     Symbol output_grad(size_t index) const override { return pass_->gradient_of(output(index)); }
@@ -58,6 +59,14 @@ class GradientPass {
     void set(Input which, const Symbol& gradient) override { pass_->accumulate(input(which), gradient); }
     bool comes_before(const Node& first, const Node& second) const override {
       return pass_->flows_.at(&first).place < pass_->flows_.at(&second).place;
+    }
+    std::vector<Symbol> differentiate(std::span<const Symbol> outputs, std::span<const Symbol> head_gradients,
+                                      std::span<const Symbol> inputs) const override {
+      GradientPass inner(inputs, pass_->training_);
+      inner.run(outputs, head_gradients);
+      std::vector<Symbol> gradients;
+      for (const Symbol& value : inputs) gradients.push_back(inner.flow_of(value).gradient);
+      return gradients;
     }
 
    private:

@@ -18,15 +18,6 @@ namespace symgraph {
 std::vector<Symbol> differentiate(std::span<const Symbol> outputs, std::span<const Symbol> head_gradients,
                                   std::span<const Symbol> inputs, bool training);
 
-/// The `Backward` that the pass gives to operators.
-class OrderedBackward : public Backward {
- public:
-  using Backward::Backward;
-
-  /// Of two nodes behind this one: if true, the first does not depend on the second.
-  virtual bool comes_before(const Node& first, const Node& second) const = 0;
-};
-
 /// Whether the gradient of each input would be more than the zeros of one that nothing flows to.
 std::vector<bool> receives_gradient(std::span<const Symbol> outputs, std::span<const Symbol> inputs);
 

@@ -33,6 +33,8 @@ class CpuBackend : public Backend {
                                        double epsilon) const override;
   std::optional<View> layer_norm_gradient(Program& program, const View& gradient, const View& data, const View& scale,
                                           const View& mean, const View& deviation) const override;
+  std::vector<View> recurrence(Program& program, const RecurrentLayer<View>& layer) const override;
+  std::vector<View> recurrence_gradient(Program& program, const RecurrentHistory<View>& history) const override;
   std::optional<View> softmax(Program& program, const View& data, bool logarithm) const override;
   View scan(Program& program, const View& counts) const override;
   View sort(Program& program, const View& keys, bool descending, int64_t count) const override;

@@ -7,6 +7,7 @@
 
 #include "symgraph/engine/device.hpp"
 #include "symgraph/engine/ir/program.hpp"
+#include "symgraph/engine/ir/recurrence.hpp"
 
 namespace symgraph {
 
@@ -103,6 +104,12 @@ class Backend {
                                                   const View& /*scale*/, const View& /*mean*/,
                                                   const View& /*deviation*/) const {
     return std::nullopt;
+  }
+
+  /// All steps of a recurrent layer as one kernel. A back end that gives no views leaves it to a loop.
+  virtual std::vector<View> recurrence(Program& /*program*/, const RecurrentLayer<View>& /*layer*/) const { return {}; }
+  virtual std::vector<View> recurrence_gradient(Program& /*program*/, const RecurrentHistory<View>& /*history*/) const {
+    return {};
   }
 
   /// Along each row of a matrix.

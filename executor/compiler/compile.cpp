@@ -5,6 +5,7 @@
 #include "symgraph/autograd/passes/differentiate.hpp"
 #include "symgraph/autograd/passes/finite_checks.hpp"
 #include "symgraph/executor/compiler/assemble.hpp"
+#include "symgraph/executor/compiler/control_flow.hpp"
 #include "symgraph/executor/compiler/passes/alias_outputs.hpp"
 #include "symgraph/executor/compiler/passes/chains.hpp"
 #include "symgraph/executor/compiler/passes/checkpoint_segments.hpp"
@@ -12,6 +13,7 @@
 #include "symgraph/executor/compiler/passes/fuse_epilogues.hpp"
 #include "symgraph/executor/compiler/passes/fuse_rows.hpp"
 #include "symgraph/executor/compiler/passes/fuse_updates.hpp"
+#include "symgraph/executor/compiler/passes/merge_loops.hpp"
 #include "symgraph/executor/compiler/passes/precompute.hpp"
 #include "symgraph/executor/compiler/passes/prune.hpp"
 #include "symgraph/executor/compiler/passes/rematerialize.hpp"
@@ -25,20 +27,34 @@ namespace {
 
 using Kind = Slot::Kind;
 
+std::vector<Symbol> with_recomputing_loops(std::span<const Symbol> roots) {
+  return Rewriter([](const Node& node, const Symbol& rebuilt) {
+    if (node.is_variable()) return all_outputs(rebuilt);
+    auto copy = std::make_shared<Node>(rebuilt.node());
+    copy->recomputes = true;  // Any operator may expand into a loop.
+    return all_outputs(Node::output(std::move(copy), 0));
+  })(roots);
+}
+
 class Compiler {
  public:
   Compiler(const Model& model, const Roots& roots, Mode mode) : model_(&model), training_(mode == Mode::training) {
     if (model.indices.contains(Model::node_keys)) node_keys_ = roots.variables[model.find(Model::node_keys)];
   }
 
-  /// Expands what has no gradient of its own, so that the backward pass shares the expansion's values.
-  void expand_for_gradient(Roots& roots) const {
+  Compiler(const Model& model, const Subgraph& subgraph, size_t first_invariant, Mode mode, const std::string& holder)
+      : model_(&model), training_(mode == Mode::training), holder_(holder) {
+    for (size_t i = 0; i < subgraph.inputs.size(); ++i) {
+      const Symbol& input = subgraph.inputs[i];
+      leaves_.emplace(&input.node(), std::pair(input, Leaf{Kind::variable, static_cast<int>(i), i >= first_invariant}));
+    }
+    hoists_ = first_invariant != SIZE_MAX;
+  }
+
+  void prepare_for_gradient(Roots& roots) const {
     if (model_->options.check_finite) roots.rewrite(with_finite_checks);
-    roots.rewrite([&](std::span<const Symbol> all) {
-      return expand_graph(all, training_, [](const Node& node) {
-        return !node.op->abilities().gradient && !node.op->abilities().kernel;
-      });
-    });
+    if (model_->options.recompute) roots.rewrite(with_recomputing_loops);
+    roots.rewrite([&](std::span<const Symbol> all) { return expand_for_gradient(all, training_); });
   }
 
   void want(const Symbol& value, Kind kind, size_t index, Phase phase = Phase::forward) {
@@ -94,10 +110,11 @@ class Compiler {
     rewrite("expand", [&](std::span<const Symbol> all) {
       return expand_graph(all, training_, [](const Node& node) { return !node.op->abilities().kernel; });
     });
-    if (passes.simplify) rewrite("simplify", simplify);
+    if (passes.simplify) rewrite("simplify", [](std::span<const Symbol> all) { return simplify(merge_loops(all)); });
 
     Lowered lowered = lower(results_, node_keys_, [&](const Node& node) { return leaf_of(node); }, *model_->backend,
-                            {training_, passes.fuse, passes.precompute && !training_});
+                            ControlFlowCompiler(*model_),
+                            {training_, passes.fuse, passes.precompute && (holder_ ? hoists_ : !training_)});
     prune(lowered);
     trace("lower", lowered.program);
     const auto optimize = [&](bool is_on, std::string_view name, void (*pass)(Lowered&)) {
@@ -106,15 +123,16 @@ class Compiler {
       prune(lowered);
       trace(name, lowered.program);
     };
+    const bool has_backward = training_ && !holder_;
     optimize(passes.fuse, "fuse", [](Lowered& steps) { fuse(steps.program); });
-    optimize(passes.rematerialize && training_, "rematerialize", rematerialize);
-    optimize(model_->options.recompute && training_, "recompute", checkpoint_segments);
+    optimize(passes.rematerialize && has_backward, "rematerialize", rematerialize);
+    optimize(model_->options.recompute && has_backward, "recompute", checkpoint_segments);
     optimize(passes.fuse, "absorb", fuse_epilogues);
     optimize(passes.fuse && model_->backend->longest_fused_row() > 0, "fuse rows", fuse_rows);
     alias_outputs(lowered);
-    Precomputed precomputed = share_precomputed(lowered, *model_);
+    Precomputed precomputed = holder_ ? Precomputed() : share_precomputed(lowered, *model_);
     // Two names for one tensor must be updated one after the other.
-    if (passes.fuse && model_->backend->batches_formulas() && !model_->has_overlapping_parameters()) {
+    if (passes.fuse && !holder_ && model_->backend->batches_formulas() && !model_->has_overlapping_parameters()) {
       fuse_updates(lowered);
       trace("batch", lowered.program);
     }
@@ -213,11 +231,15 @@ class Compiler {
   }
   template <class Printable>
   void trace(std::string_view pass, const Printable& result) const {
-    if (model_->options.trace) model_->options.trace(pass, to_string(result));
+    if (model_->options.trace)
+      model_->options.trace(holder_ ? std::string(pass) + " inside " + *holder_ : std::string(pass), to_string(result));
   }
 
   const Model* model_;
   bool training_;
+  /// For a subgraph, the name of its node, and whether it runs many times on some of the same inputs.
+  std::optional<std::string> holder_;
+  bool hoists_ = false;
   Symbol node_keys_;
   std::vector<Result> results_;
   std::unordered_map<const Node*, std::pair<Symbol, Leaf>> leaves_;
@@ -227,7 +249,7 @@ class Compiler {
 
 Plan compile_graph(const Model& model, Roots roots, Goal goal) {
   Compiler compiler(model, roots, goal.mode);
-  compiler.expand_for_gradient(roots);
+  compiler.prepare_for_gradient(roots);
   for (size_t i = 0; i < roots.outputs.size(); ++i) compiler.want(roots.outputs[i], Kind::output, i);
   if (goal.trains()) {
     for (size_t i = 0; i < roots.variables.size(); ++i) {
@@ -239,10 +261,17 @@ Plan compile_graph(const Model& model, Roots roots, Goal goal) {
   return compiler.finish();
 }
 
+Plan compile_subgraph(const Model& model, const Subgraph& subgraph, size_t first_invariant, Mode mode,
+                      const std::string& holder) {
+  Compiler compiler(model, subgraph, first_invariant, mode, holder);
+  for (size_t i = 0; i < subgraph.outputs.size(); ++i) compiler.want(subgraph.outputs[i], Kind::output, i);
+  return compiler.finish();
+}
+
 Plan compile_carried(const Model& model, const Roots& roots, size_t first, Mode mode) {
   Compiler compiler(model, roots, mode);
   Roots typed{.carried = roots.carried};
-  compiler.expand_for_gradient(typed);
+  compiler.prepare_for_gradient(typed);
   for (size_t i = first; i < typed.carried.size(); ++i) compiler.want(typed.carried[i], Kind::carried, i);
   compiler.reuse(std::span(typed.carried).first(first));
   return compiler.finish();

@@ -15,8 +15,11 @@ namespace {
 class Lowering {
  public:
   Lowering(Symbol node_keys, const std::function<Leaf(const Node&)>& leaf_of, const Backend& backend,
-           Program::Options options)
-      : node_keys_(std::move(node_keys)), leaf_of_(&leaf_of), lowered_{Program(backend, options)} {}
+           const SubgraphCompiler& subgraphs, Program::Options options)
+      : node_keys_(std::move(node_keys)),
+        leaf_of_(&leaf_of),
+        subgraphs_(&subgraphs),
+        lowered_{Program(backend, options)} {}
 
   void add_output(const Result& result) {
     Program& program = lowered_.program;
@@ -97,7 +100,7 @@ class Lowering {
       return outputs;
     }
     attribute_to(node);
-    node.op->prepare(Binder(node, lowered_views(node.inputs), program, random_key(node)), outputs);
+    node.op->prepare(Binder(node, lowered_views(node.inputs), program, random_key(node), *subgraphs_), outputs);
     if (outputs.empty()) {
       require(node.op->abilities().expansion, "it has no kernel for {} on {}", node.types[0],
               program.backend().device());
@@ -113,6 +116,7 @@ class Lowering {
 
   Symbol node_keys_;
   const std::function<Leaf(const Node&)>* leaf_of_;
+  const SubgraphCompiler* subgraphs_;
   Lowered lowered_;
   NodeMap<Done> done_;
   std::map<std::pair<Slot::Kind, int>, View> externals_;
@@ -125,8 +129,8 @@ class Lowering {
 }  // namespace
 
 Lowered lower(std::span<const Result> results, const Symbol& node_keys, const std::function<Leaf(const Node&)>& leaf_of,
-              const Backend& backend, Program::Options options) {
-  Lowering lowering(node_keys, leaf_of, backend, options);
+              const Backend& backend, const SubgraphCompiler& subgraphs, Program::Options options) {
+  Lowering lowering(node_keys, leaf_of, backend, subgraphs, options);
   for (const Result& result : results) lowering.add_output(result);
   Lowered lowered = lowering.finish();
   sort_by_phase(lowered.program.steps);

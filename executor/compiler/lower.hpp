@@ -48,6 +48,6 @@ struct Lowered {
 /// and copies an operand only if it cannot read it as it lies, so no pass for layouts follows. Forward results must
 /// come first. `node_keys` may be undefined; see `Model::node_keys`.
 Lowered lower(std::span<const Result> results, const Symbol& node_keys, const std::function<Leaf(const Node&)>& leaf_of,
-              const Backend& backend, Program::Options options);
+              const Backend& backend, const SubgraphCompiler& subgraphs, Program::Options options);
 
 }  // namespace symgraph

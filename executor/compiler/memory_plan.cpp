@@ -14,7 +14,10 @@ class Planner {
       : program_(&program), reuse_(reuse), block_of_(program.buffers.size(), none) {
     for (const auto& [readers, writers] : list_accesses(program)) {
       const int last = std::max(readers.empty() ? 0 : readers.back(), writers.empty() ? 0 : writers.back());
-      last_use_.push_back(reuse ? last : program.steps.size());
+      // A loop's body precomputes once, and reads the result in every turn.
+      const bool lasts = program.buffers[last_use_.size()].constant && !readers.empty() &&
+                         program.steps[last].phase != Phase::precompute;
+      last_use_.push_back(reuse && !lasts ? last : program.steps.size());
     }
   }
 

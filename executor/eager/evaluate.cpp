@@ -13,7 +13,7 @@
 #include "symgraph/executor/runtime/slots.hpp"
 #include "symgraph/graph/core/attributes.hpp"
 #include "symgraph/graph/core/names.hpp"
-#include "symgraph/graph/core/traversal.hpp"
+#include "symgraph/graph/core/subgraph.hpp"
 
 namespace symgraph {
 namespace {
@@ -155,7 +155,7 @@ class Job {
     if (const Traits traits = traits_of(node); lifts_ && traits.with_tensor) {
       inputs_.emplace(number_name(places_.size()), Tensor::full({}, traits.number, DType::float64));
     } else {
-      key_ += attribute_key(*node.op);
+      key_ += attribute_key(*node.op) + subgraphs_key(node);
     }
     key_ += '\n';
   }

@@ -10,31 +10,13 @@
 namespace symgraph {
 namespace {
 
-/// Makes each update of a state start from the one before it, as a BatchNorm that is applied twice needs.
-Roots thread_states(const Symbol& graph, const std::vector<VariableUse>& variables) {
-  std::unordered_map<const Node*, Symbol> latest;
-  Rewriter rewrite([&](const Node& node, const Symbol& rebuilt) {
-    if (node.is_variable() || node.signature->states.empty()) return all_outputs(rebuilt);
-    std::vector<Symbol> inputs = rebuilt.inputs();
-    for (const size_t state : node.signature->states) {
-      if (const auto found = latest.find(&node.inputs[state].node()); found != latest.end())
-        inputs[state] = found->second;
-    }
-    std::vector<Symbol> outputs = all_outputs(with_inputs(rebuilt, std::move(inputs)));
-    size_t next = node.signature->outputs.size();
-    for (const size_t state : node.signature->states) {
-      if (node.inputs[state].node().is_variable()) latest[&node.inputs[state].node()] = outputs[next];
-      ++next;
-    }
-    return outputs;
-  });
-  const bool has_states = std::ranges::count(variables, Port::Role::state, &VariableUse::role) > 0;
-  Roots roots{has_states ? rewrite(graph.outputs()) : graph.outputs()};
-  for (const VariableUse& use : variables) {
-    roots.variables.push_back(use.variable);
-    roots.updated.push_back(latest.try_emplace(&use.variable.node(), use.variable).first->second);
-  }
-  return roots;
+Roots roots_of(const Symbol& graph, const std::vector<VariableUse>& uses) {
+  std::vector<Symbol> variables;
+  std::ranges::transform(uses, std::back_inserter(variables), &VariableUse::variable);
+  if (std::ranges::count(uses, Port::Role::state, &VariableUse::role) == 0)
+    return {graph.outputs(), variables, variables};
+  auto [outputs, updated] = thread_states(graph.outputs(), variables);
+  return {std::move(outputs), std::move(variables), std::move(updated)};
 }
 
 /// The given tensor of a variable that is not an input, or null.
@@ -127,7 +109,7 @@ Model::Model(std::unique_ptr<Backend> device_backend, Symbol bound_graph, BindOp
     }
   }
   options.parameters = parameters;
-  roots = thread_states(graph, uses);
+  roots = roots_of(graph, uses);
 }
 
 bool Model::has_overlapping_parameters() const {

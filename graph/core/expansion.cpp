@@ -57,4 +57,9 @@ std::vector<Symbol> expand_graph(std::span<const Symbol> roots, bool training,
   return rewrite(roots);
 }
 
+std::vector<Symbol> expand_for_gradient(std::span<const Symbol> roots, bool training) {
+  return expand_graph(roots, training,
+                      [](const Node& node) { return !node.op->abilities().gradient && !node.op->abilities().kernel; });
+}
+
 }  // namespace symgraph

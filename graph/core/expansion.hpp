@@ -20,4 +20,7 @@ std::vector<Symbol> expand_node(const Node& node, bool training);
 std::vector<Symbol> expand_graph(std::span<const Symbol> roots, bool training,
                                  const std::function<bool(const Node&)>& should_expand);
 
+/// Expands what has no gradient of its own, so that the backward graph shares the expansion's values.
+std::vector<Symbol> expand_for_gradient(std::span<const Symbol> roots, bool training);
+
 }  // namespace symgraph

@@ -1,6 +1,7 @@
 #include "symgraph/graph/core/node.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <filesystem>
 #include <utility>
 
@@ -21,6 +22,7 @@ void adopt_origin(Node& node, const Node& origin) {
   node.where = origin.where;
   node.number = origin.number;
   node.repeats = origin.repeats;
+  node.recomputes = origin.recomputes;
   node.made_for = origin.made_for ? origin.made_for : origin.op;
 }
 
@@ -62,6 +64,11 @@ void complete_inputs(Node& node, const std::vector<Port>& ports, MissingInputs m
 }
 
 }  // namespace
+
+Serial::Serial() {
+  static std::atomic<uint64_t> made = 0;
+  value = made.fetch_add(1, std::memory_order_relaxed);
+}
 
 Node::~Node() {
   // The outermost destructor on this thread frees what the inner ones let go of.
@@ -128,6 +135,7 @@ Symbol make_node(std::shared_ptr<Node> node, std::unique_ptr<Operator> op, Missi
     }
     signature.feeds = feeds.size();
     complete_inputs(*node, signature.inputs, missing);
+    require(node->subgraphs.empty() || traits_of(*node->op).takes_subgraphs, "it takes no subgraphs");
     node->signature = std::make_shared<const Signature>(std::move(signature));
   });
   const int index = node->signature->visible_outputs == 1 ? 0 : Node::every_output;

@@ -32,6 +32,22 @@ struct Memo {
   bool trained = false;
 };
 
+/// A closed graph that a node holds, such as a loop's body. It shares no node with the graph around it.
+struct Subgraph {
+  /// Its variables.
+  std::vector<Symbol> inputs;
+  std::vector<Symbol> outputs;
+};
+
+/// Counts the nodes of the process in the order of their making. A copy of a node is a new one.
+struct Serial {
+  Serial();
+  Serial(const Serial& /*other*/) : Serial() {}
+  Serial& operator=(const Serial&) = delete;
+
+  uint64_t value;
+};
+
 /// A variable, an application of an operator, or a group of other nodes' outputs. Once it is shared, only its
 /// memo changes.
 struct Node {
@@ -66,6 +82,7 @@ struct Node {
   /// Each is a single output.
   std::vector<Symbol> inputs;
   std::shared_ptr<const Operator> op;
+  std::vector<Subgraph> subgraphs;
   std::shared_ptr<const Signature> signature;
   Variable hints;
   /// The user's attributes, and MXNet's hints that change no result.
@@ -75,6 +92,7 @@ struct Node {
   /// Of a concrete variable.
   Tensor value;
   mutable Memo memo;
+  Serial serial;
 
   // Set for the graph that is being bound.
 
@@ -83,6 +101,8 @@ struct Node {
 
   std::vector<TensorType> types;
   Repeats repeats = Repeats::nothing;
+  /// Whether the gradient of a loop keeps only its states, and computes the rest of each turn again.
+  bool recomputes = false;
   /// From 1, and the same for a node of the user's and all that are made for it.
   int64_t number = 0;
   /// For a node that a pass made, the operator of the user's node whose name it carries.

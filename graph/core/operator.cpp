@@ -3,9 +3,30 @@
 #include <algorithm>
 
 #include "symgraph/engine/system/fail.hpp"
-#include "symgraph/graph/core/node.hpp"
+#include "symgraph/graph/core/traversal.hpp"
 
 namespace symgraph {
+namespace {
+
+void add_inner_traits(const Node& node, size_t index, Traits& traits) {
+  const Subgraph& subgraph = node.subgraphs[index];
+  NodeMap<std::string_view> ports;
+  for (size_t i = 0; i < subgraph.inputs.size(); ++i)
+    ports.emplace(&subgraph.inputs[i].node(), node.signature->inputs[node.signature->subgraph_sources[index][i]].name);
+  for (const Symbol& inner : topological_order(subgraph.outputs)) {
+    const Traits own = traits_of(inner);
+    traits.is_random |= own.is_random;
+    traits.adds_gradient |= own.adds_gradient || own.is_loss_layer;
+    for (size_t i = 0; i < inner.inputs().size(); ++i) {
+      const auto port = ports.find(&inner.inputs()[i].node());
+      const auto start = own.initial_values.find(inner.node().signature->inputs[i].name);
+      if (port != ports.end() && start != own.initial_values.end())
+        traits.initial_values.emplace(port->second, start->second);
+    }
+  }
+}
+
+}  // namespace
 
 const std::vector<Symbol>& Expansion::inputs() const { return node_->inputs; }
 
@@ -34,7 +55,12 @@ Traits traits_of(const Operator& op) {
   return traits;
 }
 
-Traits traits_of(const Node& node) { return node.op ? traits_of(*node.op) : Traits(); }
+Traits traits_of(const Node& node) {
+  if (!node.op) return {};
+  Traits traits = traits_of(*node.op);
+  for (size_t i = 0; i < node.signature->subgraph_sources.size(); ++i) add_inner_traits(node, i, traits);
+  return traits;
+}
 
 std::vector<Symbol> Operator::as_outputs(const Symbol& output) { return output.outputs(); }
 

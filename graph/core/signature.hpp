@@ -24,6 +24,8 @@ struct Signature {
   size_t feeds = 0;
   /// Whether an output's shape depends on the data.
   bool dynamic = false;
+  /// For each input of each subgraph, the input of the node that its values come from.
+  std::vector<std::vector<size_t>> subgraph_sources;
 
   size_t all_outputs() const { return outputs.size() + states.size(); }
 };

@@ -32,6 +32,12 @@ std::string reference(const Symbol& value) {
                                                         : fmt::format("{}[{}]", value.name(), value.index());
 }
 
+std::string indented(std::string_view lines) {
+  std::string text;
+  for (const char letter : lines) (text += letter) += letter == '\n' ? "  " : "";
+  return text;
+}
+
 }  // namespace
 
 const Node& Symbol::node() const {
@@ -44,6 +50,12 @@ const std::string& Symbol::name() const { return node().name; }
 std::string_view Symbol::op() const { return node().op ? node_->op->name() : ""; }
 
 const std::vector<Symbol>& Symbol::inputs() const { return node().inputs; }
+
+std::vector<Symbol> Symbol::subgraphs() const {
+  std::vector<Symbol> all;
+  for (const Subgraph& subgraph : node().subgraphs) all.push_back(group(subgraph.outputs));
+  return all;
+}
 
 std::string Symbol::location() const {
   const std::source_location& where = node().where;
@@ -176,6 +188,7 @@ std::string to_string(const Symbol& symbol) {
     for (const auto& [key, value] : node.attributes()) add(fmt::format("{}={}", key, value));
     text += fmt::format("{} = {}({})", node.name(), node.node().is_variable() ? "variable" : node.op(), arguments);
     for (const TensorType& type : node.node().types) text += fmt::format(" : {}", type);
+    for (const Symbol& subgraph : node.subgraphs()) text += " {" + indented('\n' + to_string(subgraph)) + "\n}";
     text += '\n';
   }
   text += "return";

@@ -37,6 +37,23 @@ struct InitialValue {
   bool is_saved = false;
 };
 
+/// A loop as the compiler sees it. The inputs of its body are the states, an item of each sequence, and what stays the
+/// same; the outputs are the next states, and what is stacked. A second subgraph on the same inputs is its condition.
+/// The node has those inputs and outputs, with an axis of `turns` before the sequences and the stacks.
+struct LoopSpec {
+  int64_t turns = 0;
+  int64_t states = 0;
+  int64_t sequences = 0;
+  /// For each stack, whether it must hold zeros for the turns that did not run.
+  std::vector<int64_t> is_padded;
+  /// Whether it goes from the last item to the first.
+  bool reverse = false;
+  /// Whether a last input says how many of the items there are. A loop with a condition gives that as a last output.
+  bool is_limited = false;
+  /// Loops with the same stream draw the same random numbers for each item.
+  int64_t stream = 0;
+};
+
 /// What training, export and imperative use must know of an operator. They never ask for its name: a definition says
 /// these things in its `traits`. The functions may refer to the operator, and last as long as it does.
 struct Traits {
@@ -50,6 +67,8 @@ struct Traits {
   bool refers_to_history = false;
   /// With some attributes it draws random numbers.
   bool is_random = false;
+  /// Its nodes hold graphs.
+  bool takes_subgraphs = false;
   /// It only reshapes, converts or negates, so a sum over samples is still one after it.
   bool keeps_terms = false;
   /// Its output adds up terms of its first input.
@@ -83,12 +102,14 @@ struct Traits {
   double number = 0;
   std::function<Symbol(const Symbol& data, const Symbol& number, const Name& name)> with_tensor;
 
+  std::optional<LoopSpec> loop;
+
   /// By the input's name.
   std::map<std::string_view, InitialValue> initial_values;
 };
 
 Traits traits_of(const Operator& op);
-/// A variable has none.
+/// A variable has none. A node with subgraphs draws numbers, adds gradients and starts variables as their nodes do.
 Traits traits_of(const Node& node);
 inline Traits traits_of(const Symbol& value) { return traits_of(value.node()); }
 

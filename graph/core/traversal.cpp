@@ -80,6 +80,29 @@ std::vector<VariableUse> list_variables(std::span<const Symbol> order) {
   return variables;
 }
 
+Threaded thread_states(std::span<const Symbol> outputs, std::span<const Symbol> variables) {
+  NodeMap<Symbol> latest;
+  Rewriter rewrite([&](const Node& node, const Symbol& rebuilt) {
+    if (node.is_variable() || node.signature->states.empty()) return all_outputs(rebuilt);
+    std::vector<Symbol> inputs = rebuilt.inputs();
+    for (const size_t state : node.signature->states) {
+      if (const auto found = latest.find(&node.inputs[state].node()); found != latest.end())
+        inputs[state] = found->second;
+    }
+    std::vector<Symbol> results = all_outputs(with_inputs(rebuilt, std::move(inputs)));
+    size_t next = node.signature->outputs.size();
+    for (const size_t state : node.signature->states) {
+      if (node.inputs[state].node().is_variable()) latest[&node.inputs[state].node()] = results[next];
+      ++next;
+    }
+    return results;
+  });
+  Threaded threaded{rewrite(outputs)};
+  for (const Symbol& variable : variables)
+    threaded.updated.push_back(latest.try_emplace(&variable.node(), variable).first->second);
+  return threaded;
+}
+
 std::string output_name(const Symbol& output) {
   const Node& node = output.node();
   return node.is_variable() ? node.name : node.name + "_" + node.signature->outputs.at(output.index());

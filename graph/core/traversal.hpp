@@ -54,6 +54,14 @@ struct VariableUse {
 };
 std::vector<VariableUse> list_variables(std::span<const Symbol> order);
 
+/// A graph in which each update of a state starts from the one before it, as a BatchNorm that is applied twice needs.
+struct Threaded {
+  std::vector<Symbol> outputs;
+  /// For each variable, its last value: itself, unless it is a state.
+  std::vector<Symbol> updated;
+};
+Threaded thread_states(std::span<const Symbol> outputs, std::span<const Symbol> variables);
+
 /// `fc1_output`, or a variable's name.
 std::string output_name(const Symbol& output);
 

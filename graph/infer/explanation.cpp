@@ -12,6 +12,13 @@ std::string to_string(const Inferred& value) {
   return dtype + typed.substr(typed.find('['));
 }
 
+std::string Explanation::describe_site() const {
+  std::string text = describe(*solver_->site().node);
+  for (int holder = solver_->site().holder; holder >= 0; holder = solver_->site(holder).holder)
+    text += " inside " + describe(*solver_->site(holder).node);
+  return text;
+}
+
 std::string Explanation::describe_value(size_t port) const {
   const Solver::Site& site = solver_->site();
   if (port >= site.inputs.size()) {
@@ -73,9 +80,8 @@ std::string Explanation::extent_conflict(int a, int b) const {
   const std::string first = std::to_string(solver_->value(a).value_or(0));
   const std::string second = std::to_string(solver_->value(b).value_or(0));
   const auto& [advice, subject] = solver_->site().advice;
-  return fmt::format("shape conflict at {}: {} cannot be both {} and {}{}{}{}", describe(*solver_->site().node), what,
-                     first, second, side(a, first), side(b, second),
-                     advice.empty() ? "" : fmt::format("\n{} {}", advice, subject));
+  return fmt::format("shape conflict at {}: {} cannot be both {} and {}{}{}{}", describe_site(), what, first, second,
+                     side(a, first), side(b, second), advice.empty() ? "" : fmt::format("\n{} {}", advice, subject));
 }
 
 std::string Explanation::allowed(int variable) const {
@@ -88,14 +94,14 @@ std::string Explanation::allowed(int variable) const {
 }
 
 std::string Explanation::dtype_conflict(int a, int b) const {
-  return fmt::format("dtype conflict at {}: a dtype cannot be both {} and {}{}{}", describe(*solver_->site().node),
-                     allowed(a), allowed(b), side(a, allowed(a)), side(b, allowed(b)));
+  return fmt::format("dtype conflict at {}: a dtype cannot be both {} and {}{}{}", describe_site(), allowed(a),
+                     allowed(b), side(a, allowed(a)), side(b, allowed(b)));
 }
 
 std::string Explanation::refusal(std::string_view reason) const {
   constexpr size_t most_inputs = 6;
   const Solver::Site& site = solver_->site();
-  std::string text = fmt::format("{}: {}", describe(*site.node), reason);
+  std::string text = fmt::format("{}: {}", describe_site(), reason);
   for (size_t port = 0; port < std::min(site.inputs.size(), most_inputs); ++port) {
     const std::optional<int64_t> rank = solver_->value(solver_->rank(site.inputs[port].shape));
     if (rank && *rank <= max_rank) text += "\n  " + describe_value(port);

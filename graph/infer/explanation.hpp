@@ -17,6 +17,8 @@ class Explanation {
   std::string refusal(std::string_view reason) const;
 
  private:
+  /// The entered node, and those that hold it.
+  std::string describe_site() const;
   /// Such as `axis 1 of data "relu0", float32[64, 128]`; empty if the variable is in none of the node's values.
   std::string place(int variable) const;
   std::string describe_value(size_t port) const;

@@ -20,25 +20,16 @@ bool waits_for_data(const Node& node) {
 }  // namespace
 
 Solution::Solution(std::span<const Symbol> roots, const Known& known)
-    : order_(topological_order(roots)), variables_(list_variables(order_)) {
+    : graph_{topological_order(roots)}, variables_(list_variables(graph_.order)) {
   check_names(known);
-  for (const Symbol& symbol : order_) {
+  for (const Symbol& symbol : graph_.order) {
     const Node& node = symbol.node();
     poll_interrupt();
-    std::vector<Solver::Value> inputs;
-    inputs.reserve(node.inputs.size());
-    bool after_data = waits_for_data(node);
-    for (const Symbol& input : node.inputs) {
-      inputs.push_back(value_of(input));
-      after_data = after_data || after_data_.contains(&input.node());
-    }
-    if (after_data) after_data_.insert(&node);
-    sites_.emplace(&node, solver_.sites());
-    Solver::Site& site = solver_.enter(node, std::move(inputs));
+    const auto is_after_data = [&](const Symbol& input) { return after_data_.contains(&input.node()); };
+    if (waits_for_data(node) || std::ranges::any_of(node.inputs, is_after_data)) after_data_.insert(&node);
+    Solver::Site& site = solver_.enter(node, graph_);
     if (node.is_typed()) {
-      const Source source = node.is_variable() ? Source::caller : Source::rule;
-      for (const TensorType& type : node.types)
-        site.outputs.push_back(solver_.seed(type.shape, source, type.dtype, source));
+      solver_.seed_types();
     } else if (node.is_variable()) {
       site.outputs.push_back(seed_variable(node, known));
     } else {
@@ -74,12 +65,10 @@ Solver::Value Solution::seed_variable(const Node& node, const Known& known) {
                       has_dtype ? dtype->second : node.hints.dtype, has_dtype ? Source::caller : Source::hint);
 }
 
-Solver::Value Solution::value_of(const Symbol& value) const {
-  return solver_.site(sites_.at(&value.node())).outputs.at(value.index());
-}
+Inferred Solution::operator[](const Symbol& value) { return inferred(graph_, value); }
 
-Inferred Solution::operator[](const Symbol& value) {
-  Inferred found = solver_.inferred(value_of(value));
+Inferred Solution::inferred(const Scope& scope, const Symbol& value) {
+  Inferred found = solver_.inferred(solver_.value_in(scope, value));
   if (found.shape && after_data_.contains(&value.node()))
     std::ranges::replace(*found.shape, unknown_extent, run_time_extent);
   return found;
@@ -100,10 +89,15 @@ void Solution::require_complete() {
     fail("cannot infer the shape of {} (so far {}); give the shape of \"{}\"", quoted_list(open), example,
          inputs.empty() ? open[0] : inputs[0]);
   }
-  for (const Symbol& node : order_) {
+  require_complete(graph_);
+}
+
+void Solution::require_complete(const Scope& scope) {
+  for (const Symbol& node : scope.order) {
     if (after_data_.contains(&node.node())) continue;
+    for (const Scope& inner : solver_.site(scope.sites.at(&node.node())).subgraphs) require_complete(inner);
     for (const Symbol& output : all_outputs(node)) {
-      const Inferred found = (*this)[output];
+      const Inferred found = inferred(scope, output);
       if (is_complete(found)) continue;
       fail("cannot infer the shape of {}, so far {}: no variable settles it, so its attributes must",
            describe(node.node()), to_string(found));
@@ -111,45 +105,69 @@ void Solution::require_complete() {
   }
 }
 
-void Solution::settle_dtypes() {
-  for (const Symbol& node : order_) {
-    for (const Solver::Value& output : solver_.site(sites_.at(&node.node())).outputs) solver_.settle(output.type);
+void Solution::settle_dtypes() { settle_dtypes(graph_); }
+
+void Solution::settle_dtypes(const Scope& scope) {
+  for (const Symbol& node : scope.order) {
+    const Solver::Site& site = solver_.site(scope.sites.at(&node.node()));
+    for (const Scope& inner : site.subgraphs) settle_dtypes(inner);
+    for (const Solver::Value& output : site.outputs) solver_.settle(output.type);
   }
 }
 
-std::vector<TensorType> Solution::types_of(const Node& node) {
+std::vector<TensorType> Solution::types_of(const Solver::Site& site) {
   std::vector<TensorType> types;
-  for (const Solver::Value& output : solver_.site(sites_.at(&node)).outputs) {
+  for (const Solver::Value& output : site.outputs) {
     Inferred found = solver_.inferred(output);
     if (!found.shape || !found.shape->complete() || !found.dtype) return {};
     types.push_back({std::move(*found.shape), *found.dtype});
-    on_behalf_of(node, [&] { return types.back().bytes(); });
+    on_behalf_of(*site.node, [&] { return types.back().bytes(); });
   }
   return types;
 }
 
 std::vector<Symbol> Solution::typed(std::span<const Symbol> roots) {
-  std::vector<Symbol> copies;
-  copies.reserve(order_.size());
+  int64_t numbered = 0;
+  return typed(graph_, roots, numbered);
+}
+
+std::vector<Symbol> Solution::typed(const Scope& scope, std::span<const Symbol> roots, int64_t& numbered) {
+  NodeMap<Symbol> copies(scope.order.size());
   const auto copies_of = [&](std::span<const Symbol> values) {
     std::vector<Symbol> copied;
     copied.reserve(values.size());
-    for (const Symbol& value : values) copied.push_back(Node::sibling(copies[sites_.at(&value.node())], value.index()));
+    for (const Symbol& value : values) copied.push_back(Node::sibling(copies.at(&value.node()), value.index()));
     return copied;
   };
-  for (const Symbol& symbol : order_) {
+  for (const Symbol& symbol : scope.order) {
     const Node& node = symbol.node();
+    ++numbered;
     if (node.is_typed()) {
-      copies.push_back(with_inputs(symbol, copies_of(node.inputs)));
+      copies.emplace(&node, with_inputs(symbol, copies_of(node.inputs)));
       continue;
     }
+    const Solver::Site& site = solver_.site(scope.sites.at(&node));
     auto copy = std::make_shared<Node>(node);
     copy->inputs = copies_of(node.inputs);
-    if (copy->number == 0) copy->number = std::ssize(copies) + 1;
-    if (!after_data_.contains(&node)) copy->types = types_of(node);
-    copies.push_back(Node::output(std::move(copy), 0));
+    if (copy->number == 0) copy->number = numbered;
+    if (!after_data_.contains(&node)) copy->types = types_of(site);
+    if (copy->is_typed()) copy->subgraphs = typed_subgraphs(site);
+    copies.emplace(&node, Node::output(std::move(copy), 0));
   }
   return copies_of(roots);
+}
+
+std::vector<Subgraph> Solution::typed_subgraphs(const Solver::Site& site) {
+  std::vector<Subgraph> subgraphs;
+  int64_t numbered = 0;
+  for (const auto& [inputs, outputs] : site.node->subgraphs) {
+    std::vector<Symbol> all = inputs;
+    all.insert(all.end(), outputs.begin(), outputs.end());
+    all = typed(site.subgraphs[subgraphs.size()], all, numbered);
+    const auto first_output = all.begin() + std::ssize(inputs);
+    subgraphs.push_back({{all.begin(), first_output}, {first_output, all.end()}});
+  }
+  return subgraphs;
 }
 
 }  // namespace symgraph

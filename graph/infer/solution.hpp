@@ -16,11 +16,14 @@ class Solution {
   Solution(const Solution&) = delete;
   Solution& operator=(const Solution&) = delete;
 
-  const std::vector<Symbol>& order() const { return order_; }
+  const std::vector<Symbol>& order() const { return graph_.order; }
   const std::vector<VariableUse>& variables() const { return variables_; }
 
   /// Its name is left empty.
   Inferred operator[](const Symbol& value);
+
+  /// The operator nodes, with those of their subgraphs.
+  std::vector<Layer> layers();
 
   /// Throws unless every shape is known or depends on the data. The message says which input would settle it.
   void require_complete();
@@ -32,15 +35,23 @@ class Solution {
   std::vector<Symbol> typed(std::span<const Symbol> roots);
 
  private:
-  Solver::Value value_of(const Symbol& value) const;
+  using Scope = Solver::Scope;
+
   Solver::Value seed_variable(const Node& node, const Known& known);
   void check_names(const Known& known) const;
-  std::vector<TensorType> types_of(const Node& node);
+  Inferred inferred(const Scope& scope, const Symbol& value);
+  void require_complete(const Scope& scope);
+  void settle_dtypes(const Scope& scope);
+  std::vector<TensorType> types_of(const Solver::Site& site);
+  /// Nodes are numbered on from `numbered`.
+  std::vector<Symbol> typed(const Scope& scope, std::span<const Symbol> roots, int64_t& numbered);
+  std::vector<Subgraph> typed_subgraphs(const Solver::Site& site);
+  std::vector<Layer> layers(const Scope& scope);
+  Layer describe_layer(const Scope& scope, const Symbol& symbol, NodeSet& counted);
 
-  std::vector<Symbol> order_;
+  Scope graph_;
   std::vector<VariableUse> variables_;
   Solver solver_;
-  NodeMap<int> sites_;
   /// Nodes whose shapes may depend on data.
   std::unordered_set<const Node*> after_data_;
 };

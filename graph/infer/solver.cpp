@@ -5,7 +5,8 @@
 #include <utility>
 
 #include "symgraph/engine/system/fail.hpp"
-#include "symgraph/graph/core/node.hpp"
+#include "symgraph/engine/system/poll.hpp"
+#include "symgraph/graph/core/traversal.hpp"
 #include "symgraph/graph/infer/explanation.hpp"
 
 namespace symgraph {
@@ -33,6 +34,50 @@ void check_sizes(Solver& solver) {
 Solver::Site& Solver::enter(const Node& node, std::vector<Value> inputs) {
   site_ = sites();
   return sites_.emplace_back(Site{&node, std::move(inputs)});
+}
+
+Solver::Site& Solver::enter(const Node& node, Scope& scope) {
+  std::vector<Value> inputs;
+  inputs.reserve(node.inputs.size());
+  for (const Symbol& input : node.inputs) inputs.push_back(value_in(scope, input));
+  scope.sites.emplace(&node, sites());
+  return enter(node, std::move(inputs));
+}
+
+std::vector<Solver::Value> Solver::relate_subgraph(std::span<const Value> arguments, std::vector<size_t> sources,
+                                                   Dim turns) {
+  propagate();
+  const int holder = site_;
+  const Subgraph& subgraph = site().node->subgraphs.at(site().subgraphs.size());
+  Scope scope{.order = topological_order(subgraph.outputs), .turns = extent_of(turns)};
+  for (size_t i = 0; i < subgraph.inputs.size(); ++i) {
+    Site& input = enter(subgraph.inputs[i].node(), scope);
+    input.holder = holder;
+    input.outputs = {arguments[sources[i]]};
+  }
+  for (const Symbol& symbol : scope.order) {
+    const Node& node = symbol.node();
+    if (node.is_variable()) continue;
+    poll_interrupt();
+    enter(node, scope).holder = holder;
+    guarded([&] {
+      require(!node.signature->dynamic && node.signature->feeds == 0,
+              "inside a loop or a branch, no shape or attribute can depend on the data");
+    });
+    node.is_typed() ? seed_types() : relate();
+  }
+  std::vector<Value> outputs;
+  for (const Symbol& output : subgraph.outputs) outputs.push_back(value_in(scope, output));
+  site_ = holder;
+  site().subgraphs.push_back(std::move(scope));
+  site().signature.subgraph_sources.push_back(std::move(sources));
+  return outputs;
+}
+
+void Solver::seed_types() {
+  const Fact::Source source = site().node->is_variable() ? Fact::Source::caller : Fact::Source::rule;
+  for (const TensorType& type : site().node->types)
+    site().outputs.push_back(seed(type.shape, source, type.dtype, source));
 }
 
 void Solver::guarded(const std::function<void()>& work) {
@@ -64,7 +109,7 @@ void Solver::finish() {
     }
   };
   const auto is_open_variable = [&](const Site& site) {
-    if (!site.node->is_variable()) return false;
+    if (!site.node->is_variable() || site.holder >= 0) return false;
     const std::optional<Shape> shape = inferred(site.outputs[0]).shape;
     return !shape || !shape->complete();
   };

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "symgraph/graph/core/node_map.hpp"
 #include "symgraph/graph/core/signature.hpp"
 #include "symgraph/graph/infer.hpp"
 #include "symgraph/graph/rule.hpp"
@@ -34,6 +35,14 @@ class Solver {
     Type type;
   };
 
+  /// A graph or a subgraph. Its nodes come after their inputs.
+  struct Scope {
+    std::vector<Symbol> order;
+    NodeMap<int> sites;
+    /// Of a subgraph, the extent that says how often it may run.
+    int turns = -1;
+  };
+
   /// One node as the solver sees it.
   struct Site {
     const Node* node = nullptr;
@@ -41,7 +50,12 @@ class Solver {
     std::vector<Value> outputs;
     Signature signature;
     std::pair<std::string_view, std::string_view> advice;
+    std::vector<Scope> subgraphs;
+    /// The site of the node that holds it, if any.
+    int holder = -1;
   };
+
+  static Solver& of(const Rule& rule) { return *rule.solver_; }
 
   /// Makes a node the one that new facts and relations belong to. Inputs that it lacks are made as unknowns.
   Site& enter(const Node& node, std::vector<Value> inputs);
@@ -49,11 +63,23 @@ class Solver {
   const Site& site(int index) const { return sites_[index]; }
   int sites() const { return static_cast<int>(sites_.size()); }
 
+  /// Enters a node of a scope that has its inputs.
+  Site& enter(const Node& node, Scope& scope);
+  Value value_in(const Scope& scope, const Symbol& value) const {
+    return sites_[scope.sites.at(&value.node())].outputs.at(value.index());
+  }
+
+  /// Relates all nodes of the entered node's next subgraph, and returns its outputs. `arguments` has the value that the
+  /// subgraph sees for each input of the node, and `sources` says which each of its inputs takes.
+  std::vector<Value> relate_subgraph(std::span<const Value> arguments, std::vector<size_t> sources, Dim turns);
+
   /// Has the entered node's operator state its relations, and draws what follows.
   void relate();
   /// A value of the entered node with what is known of it from elsewhere.
   Value seed(const std::optional<Shape>& shape, Fact::Source shape_source, std::optional<DType> dtype,
              Fact::Source dtype_source);
+  /// Gives the entered node, which is typed, its outputs.
+  void seed_types();
   /// Runs the operators' defaults.
   void finish();
   /// Gives a dtype that is still open its default.

@@ -6,6 +6,7 @@
 
 #include "symgraph/engine/system/fail.hpp"
 #include "symgraph/graph/core/attributes.hpp"
+#include "symgraph/graph/core/traversal.hpp"
 #include "symgraph/graph/mxnet/json.hpp"
 #include "symgraph/graph/mxnet/json_limits.hpp"
 #include "symgraph/graph/mxnet/spelling.hpp"
@@ -73,18 +74,38 @@ Json parse(std::string_view text) {
   }
 }
 
+/// The nodes of a graph and of all its subgraphs.
+void list_nodes(const Json& graph, std::vector<const Json*>& all) {
+  for (const Json& node : member(graph, "nodes", Json::value_t::array)) {
+    all.push_back(&node);
+    if (!node.contains("subgraphs")) continue;
+    for (const Json& subgraph : member(node, "subgraphs", Json::value_t::array)) list_nodes(subgraph, all);
+  }
+}
+
+/// Reads one graph or subgraph.
 class Reader {
  public:
   Reader(const Json& root, const Registry& registry, bool ignore_unknown)
-      : registry_(&registry),
+      : root_(&root),
+        registry_(&registry),
         ignore_unknown_(ignore_unknown),
         version_(graph_attribute(root, "mxnet_version", 800)),
         dialect_(graph_attribute(root, "is_np_shape", 0) != 0 ? ShapeDialect::numpy : ShapeDialect::classic) {}
 
-  Symbol read(const Json& root) {
-    const Json& nodes = member(root, "nodes", Json::value_t::array);
+  /// What is known before any node is made.
+  void check_file() const {
+    std::vector<const Json*> nodes;
+    list_nodes(*root_, nodes);
+    require(nodes.size() <= most_json_items, "it has more than {} nodes, which is the limit", most_json_items);
     check_operators(nodes);
     check_port_counts(nodes);
+  }
+
+  Symbol read(const Json& graph) {
+    const Json& nodes = member(graph, "nodes", Json::value_t::array);
+    // MXNet gives each loop or branch a copy of a variable that was made inside it, and binds the copies by name.
+    merges_variables_ = std::ranges::any_of(nodes, [](const Json& node) { return node.contains("subgraphs"); });
     for (const Json& node : nodes) {
       try {
         nodes_.push_back(read_node(node));
@@ -95,7 +116,7 @@ class Reader {
         fail("node {}{}: {}", nodes_.size(), named ? " " + node["name"].dump() : "", error.what());
       }
     }
-    const std::vector<Symbol> heads = read_entries(member(root, "heads", Json::value_t::array));
+    const std::vector<Symbol> heads = read_entries(member(graph, "heads", Json::value_t::array));
     require(!heads.empty(), "\"heads\" is empty, so the graph has no outputs");
     return group(heads);
   }
@@ -109,11 +130,12 @@ class Reader {
   }
 
   /// One error lists those that are missing.
-  void check_operators(const Json& nodes) const {
+  void check_operators(const std::vector<const Json*>& nodes) const {
     constexpr size_t most_listed = 100;
     std::set<std::string> seen;
     std::string missing;
-    for (const Json& node : nodes) {
+    for (const Json* entry : nodes) {
+      const Json& node = *entry;
       if (!names_operator(node)) continue;
       const std::string op = operator_name(node);
       if (op == "null" || registry_->find(op) != nullptr || !seen.insert(op).second) continue;
@@ -126,10 +148,11 @@ class Reader {
   }
 
   /// A few bytes of an attribute can ask for a million inputs or outputs, and each costs about what a node does.
-  void check_port_counts(const Json& nodes) const {
+  void check_port_counts(const std::vector<const Json*>& nodes) const {
     std::map<const Operator*, std::vector<Field>> counters;
     double unlisted = 0;
-    for (const Json& node : nodes) {
+    for (const Json* entry : nodes) {
+      const Json& node = *entry;
       const Operator* op = names_operator(node) ? registry_->find(text_member(node, "op")) : nullptr;
       if (op == nullptr) continue;
       const auto [fields, is_new] = counters.try_emplace(op);
@@ -195,10 +218,20 @@ class Reader {
     if (json.contains("inputs")) node->inputs = read_entries(member(json, "inputs", Json::value_t::array));
     if (op == "null") {
       spell_variable(node, read_attributes(json), dialect_);
-    } else {
-      read_operation(node, *registry_->find(op), json);
+      return merges_variables_ ? variables_.try_emplace(node->name, node).first->second : node;
     }
+    if (json.contains("subgraphs")) {
+      for (const Json& subgraph : json["subgraphs"]) node->subgraphs.push_back(read_subgraph(subgraph));
+    }
+    read_operation(node, *registry_->find(op), json);
     return node;
+  }
+
+  Subgraph read_subgraph(const Json& json) const {
+    Subgraph subgraph{.outputs = Reader(*root_, *registry_, ignore_unknown_).read(json).outputs()};
+    for (const VariableUse& use : list_variables(topological_order(subgraph.outputs)))
+      subgraph.inputs.push_back(use.variable);
+    return subgraph;
   }
 
   void read_operation(const std::shared_ptr<Node>& node, const Operator& prototype, const Json& json) {
@@ -242,11 +275,14 @@ class Reader {
     node.annotations[user_attribute_key(key)] = value;
   }
 
+  const Json* root_;
   const Registry* registry_;
   bool ignore_unknown_;
   int64_t version_;
   ShapeDialect dialect_;
   std::vector<std::shared_ptr<Node>> nodes_;
+  bool merges_variables_ = false;
+  std::map<std::string, std::shared_ptr<Node>> variables_;
 };
 
 }  // namespace
@@ -254,7 +290,9 @@ class Reader {
 Symbol read_json(std::string_view text, const Registry& registry, bool ignore_unknown_attributes) {
   const Json root = parse(text);
   require(root.is_object() && root.contains("nodes"), "it is JSON, but not a graph: there is no list of \"nodes\"");
-  return Reader(root, registry, ignore_unknown_attributes).read(root);
+  Reader reader(root, registry, ignore_unknown_attributes);
+  reader.check_file();
+  return reader.read(root);
 }
 
 }  // namespace symgraph

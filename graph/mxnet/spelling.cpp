@@ -21,7 +21,8 @@ std::unique_ptr<Operator> spelled(Node& node, const Operator& prototype, const A
   Attributes own;
   for (const auto& [key, value] : attributes)
     (!has_field(fields, key) && is_annotation(key) ? node.annotations : own).emplace(key, value);
-  if (has_field(fields, "num_args")) own.emplace("num_args", std::to_string(node.inputs.size()));
+  if (has_field(fields, "num_args"))
+    own.emplace("num_args", std::to_string(node.inputs.size() + node.subgraphs.size()));
   node.op = prototype.clone();  // For the message, should the attributes be wrong.
   return on_behalf_of(node, [&] { return configure(prototype, own, dialect); });
 }

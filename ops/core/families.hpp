@@ -52,6 +52,7 @@ void add_rnn_ops(Registry& ops);
 void add_padded_sequence_ops(Registry& ops);
 void add_attention_ops(Registry& ops);
 void add_ctc_ops(Registry& ops);
+void add_control_ops(Registry& ops);
 void add_region_ops(Registry& ops);
 void add_source_ops(Registry& ops);
 void add_distribution_ops(Registry& ops);

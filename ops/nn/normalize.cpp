@@ -115,12 +115,14 @@ struct NormalizeBatch : Normalization {
   void gradient(Backward& g) const {
     const Symbol dy = widen(g.output_grad());
     const Symbol x = widen(g.input("data"));
-    const Symbol mean = g.output(1);
+    // Each pass spells x - mean in its own way. Equal nodes would merge, into a tensor that is written and kept.
+    const Symbol below = g.output(1) - x;
     const Symbol deviation = g.output(2);
     const Symbol d_shift = sum_over(dy, axes);
-    const Symbol d_scale = sum_over(dy * (x - mean), axes) / deviation;
+    const Symbol d_scale = sum_over(dy * below, axes) / -deviation;
     const Symbol b = d_scale / deviation / -count();
-    const Symbol dx = (dy + multiply_add(x - mean, b, d_shift / -count())) * (spread(g.input("scale")) / deviation);
+    const Symbol centred = x + -g.output(1);
+    const Symbol dx = (dy + multiply_add(centred, b, d_shift / -count())) * (spread(g.input("scale")) / deviation);
     g.set("data", with_statistics(g, dx, true));
     g.set("scale", collected(g, d_scale));
     g.set("shift", collected(g, d_shift));

@@ -6,6 +6,7 @@
 #include "symgraph/ops/indexing.hpp"
 #include "symgraph/ops/indexing/axes.hpp"
 #include "symgraph/ops/sequence.hpp"
+#include "symgraph/ops/sequence/recurrence.hpp"
 #include "symgraph/ops/shape.hpp"
 #include "symgraph/ops/sources.hpp"
 
@@ -35,54 +36,34 @@ struct Cell {
   Symbol state_bias;
 };
 
-struct State {
-  Symbol hidden;
-  /// An LSTM's cell state.
-  Symbol memory;
-};
-
-/// Equal parts. Unlike separate slices, they have a gradient that is put together in one pass.
-std::vector<Symbol> parts(const Symbol& x, int64_t count, int axis) {
-  return count == 1 ? std::vector{x} : split(x, {.num_outputs = count, .axis = axis}).outputs();
-}
-
 Symbol join(const std::vector<Symbol>& all, int axis) { return all.size() == 1 ? all[0] : concat(all, axis); }
 
-/// The network unrolled over time. Sequences are matrices with a row for each step of each, time first.
-class Unrolling : Sizes {
+/// The layers, one on the other. Between them a sequence is a matrix with a row for each step of each, time first.
+class LayerStack : Sizes {
  public:
-  Unrolling(const Sizes& sizes, const Expansion& e) : Sizes(sizes), e_(&e), steps_(e.input().shape()[0]) {
-    constexpr int64_t most_unrolled = 1 << 18;  // Each takes some fifteen nodes.
-    require(std::max<int64_t>(steps_, 1) <= most_unrolled / cells(),
-            "{} steps of {} cells are too many to unroll: the limit on their product is {}", steps_, cells(),
-            most_unrolled);
+  LayerStack(const Sizes& sizes, const Expansion& e)
+      : Sizes(sizes), e_(&e), steps_(e.input().shape()[0]), batch_(e.input().shape()[1]) {
     if (!use_sequence_length) return;
     const Symbol lengths = core::checked_index(e.input("sequence_length"), steps_ + 1, "a sequence's length");
-    within_ = reshape_to(as(DType::boolean, less(core::positions({steps_, 1}), lengths)),
-                         {Shape{steps_, lengths.shape()[0]}.elements(), 1});
+    within_ = as(DType::boolean, less(core::positions({steps_, 1}), lengths));
   }
 
   std::vector<Symbol> outputs() const {
     const std::vector<Cell> weights = unpack();
-    std::vector<Symbol> hidden = begin_states("state");
-    std::vector<Symbol> memory = is_lstm() ? begin_states("state_cell") : std::vector<Symbol>(cells());
+    // For each kind of state, that of each layer.
+    std::vector<std::vector<Symbol>> states{begin_states("state")};
+    if (is_lstm()) states.push_back(begin_states("state_cell"));
     Symbol rows = without_padding(merge_leading(widen(e_->input()), 2));
     for (int64_t layer = 0; layer < num_layers && steps_ > 0; ++layer) {
       if (layer > 0) rows = dropped(rows, layer);
-      std::vector<Symbol> both;
-      for (int64_t direction = 0; direction < directions(); ++direction) {
-        const int64_t i = layer * directions() + direction;
-        State state{hidden[i], memory[i]};
-        both.push_back(run(weights[i], rows, direction == 1, state));
-        hidden[i] = state.hidden;
-        memory[i] = state.memory;
-      }
-      rows = without_padding(join(both, 1));
+      const std::vector<Symbol> sequences = run(std::span(weights).subspan(layer * directions(), directions()), rows,
+                                                states.front()[layer], states.back()[layer]);
+      for (size_t kind = 0; kind < states.size(); ++kind) states[kind][layer] = last_states(sequences[kind]);
+      rows = without_padding(reshape_to(sequences[0], {steps_ * batch_, directions() * width()}));
     }
 
     std::vector<Symbol> results{rows};
-    if (state_outputs) results.push_back(join(hidden, 0));
-    if (state_outputs && is_lstm()) results.push_back(join(memory, 0));
+    for (size_t kind = 0; state_outputs && kind < states.size(); ++kind) results.push_back(join(states[kind], 0));
     for (size_t i = 0; i < results.size(); ++i)
       results[i] = reshape_to(as(e_->input().dtype(), results[i]), e_->output_type(i).shape);
     return results;
@@ -112,10 +93,23 @@ class Unrolling : Sizes {
   }
 
   std::vector<Symbol> begin_states(Input which) const {
-    return parts(merge_leading(as(compute_type(e_->input().dtype()), e_->input(which)), 2), cells(), 0);
+    const Symbol all = as(compute_type(e_->input().dtype()), e_->input(which));
+    return num_layers == 1 ? std::vector{all} : split(all, {.num_outputs = num_layers, .axis = 0}).outputs();
   }
 
-  Symbol without_padding(const Symbol& rows) const { return use_sequence_length ? core::masked(within_, rows) : rows; }
+  /// States pass through padding, so each direction's last step has them.
+  Symbol last_states(const Symbol& sequence) const {
+    std::vector<Symbol> each;
+    for (int64_t direction = 0; direction < directions(); ++direction) {
+      const Symbol last = core::slice_along(sequence, 0, direction == 0 ? steps_ - 1 : 0, 1);
+      each.push_back(reshape_to(core::slice_along(last, 2, direction, 1), {1, batch_, sequence.shape()[3]}));
+    }
+    return join(each, 0);
+  }
+
+  Symbol without_padding(const Symbol& rows) const {
+    return within_ ? core::masked(reshape_to(*within_, {steps_ * batch_, 1}), rows) : rows;
+  }
 
   Symbol dropped(const Symbol& rows, int64_t layer) const {
     if (p == 0 || !e_->training()) return rows;
@@ -123,43 +117,35 @@ class Unrolling : Sizes {
     return core::masked(keep, rows * (p < 1 ? 1 / (1 - p) : 0));
   }
 
-  /// One cell over all the steps, which leaves its last state in `state`.
-  Symbol run(const Cell& cell, const Symbol& rows, bool backwards, State& state) const {
-    // Only a GRU must add the state's bias at each step, since its reset gate scales that too.
-    const Symbol bias = mode == RnnMode::gru ? cell.input_bias : cell.input_bias + cell.state_bias;
-    const std::vector<Symbol> inputs = parts(core::matmul(rows, cell.input_weight, {.b = true}, bias), steps_, 0);
-    const std::vector<Symbol> running = use_sequence_length ? parts(within_, steps_, 0) : std::vector<Symbol>();
-    std::vector<Symbol> outputs(steps_);
-    for (int64_t i = 0; i < steps_; ++i) {
-      const int64_t t = backwards ? steps_ - 1 - i : i;
-      State next = step(cell, inputs[t], state);
-      if (use_sequence_length) {
-        next.hidden = core::select(running[t], next.hidden, state.hidden);
-        if (is_lstm()) next.memory = core::select(running[t], next.memory, state.memory);
-      }
-      state = std::move(next);
-      outputs[t] = state.hidden;
-    }
-    return join(outputs, 0);
-  }
-
-  State step(const Cell& cell, const Symbol& input, const State& state) const {
-    const Symbol recurrent =
-        core::matmul(state.hidden, cell.state_weight, {.b = true}, mode == RnnMode::gru ? cell.state_bias : Symbol());
-    if (mode == RnnMode::rnn_relu) return {relu(input + recurrent)};
-    if (mode == RnnMode::rnn_tanh) return {tanh(input + recurrent)};
-    if (mode == RnnMode::gru) {
-      const std::vector<Symbol> x = parts(input, 3, 1);
-      const std::vector<Symbol> h = parts(recurrent, 3, 1);
-      const Symbol reset = sigmoid(x[0] + h[0]);
-      const Symbol update = sigmoid(x[1] + h[1]);
-      const Symbol candidate = tanh(x[2] + reset * h[2]);
-      return {candidate + update * (state.hidden - candidate)};
-    }
-    const std::vector<Symbol> gate = parts(input + recurrent, 4, 1);
-    const Symbol memory = clipped(sigmoid(gate[1]) * state.memory + sigmoid(gate[0]) * tanh(gate[2]));
-    const Symbol hidden = sigmoid(gate[3]) * tanh(memory);
-    return {projection_size ? core::matmul(hidden, cell.projection, {.b = true}) : hidden, memory};
+  /// One layer. The input's product is taken for all steps and both directions at once.
+  std::vector<Symbol> run(std::span<const Cell> both, const Symbol& rows, const Symbol& hidden,
+                          const Symbol& memory) const {
+    const auto joined = [&](Symbol Cell::* member) {
+      std::vector<Symbol> parts;
+      for (const Cell& cell : both) parts.push_back(cell.*member);
+      return join(parts, 0);
+    };
+    const auto by_direction = [&](Symbol Cell::* member) {
+      Shape shape = (both[0].*member).shape();
+      shape.insert(shape.begin(), directions());
+      return reshape_to(joined(member), shape);
+    };
+    constexpr std::array kinds{CellKind::relu, CellKind::tanh, CellKind::lstm, CellKind::gru};
+    const bool is_gru = mode == RnnMode::gru;
+    const Symbol bias = is_gru ? joined(&Cell::input_bias) : joined(&Cell::input_bias) + joined(&Cell::state_bias);
+    const Symbol input = core::matmul(rows, joined(&Cell::input_weight), {.b = true}, bias);
+    const RecurrentLayer<Symbol> layer{.cell = kinds.at(static_cast<size_t>(mode)),
+                                       .input = reshape_to(input, {steps_, batch_, directions(), gates()}),
+                                       .weight = by_direction(&Cell::state_weight),
+                                       .hidden = hidden,
+                                       .memory = is_lstm() ? std::optional(memory) : std::nullopt,
+                                       .bias = is_gru ? std::optional(by_direction(&Cell::state_bias)) : std::nullopt,
+                                       .within = within_};
+    if (!projection_size && !lstm_state_clip_min) return core::recurrence(layer);
+    const Symbol projection = projection_size ? by_direction(&Cell::projection) : Symbol();
+    return core::recurrence_as_loop(
+        layer, {[&](const Symbol& x) { return clipped(x); },
+                [&](const Symbol& x) { return projection_size ? core::matmul(x, projection, {.b = true}) : x; }});
   }
 
   Symbol clipped(const Symbol& memory) const {
@@ -171,8 +157,9 @@ class Unrolling : Sizes {
 
   const Expansion* e_;
   int64_t steps_;
-  /// A column that says which rows are not padding.
-  Symbol within_;
+  int64_t batch_;
+  /// For each step of each sequence, whether it is not padding.
+  std::optional<Symbol> within_;
 };
 
 struct RnnOp : Sizes {
@@ -241,7 +228,7 @@ struct RnnOp : Sizes {
                 lstm_state_clip_min <= lstm_state_clip_max,
             "lstm_state_clip_min and lstm_state_clip_max must be given together, and in order");
   }
-  std::vector<Symbol> expand(const Expansion& e) const { return Unrolling(*this, e).outputs(); }
+  std::vector<Symbol> expand(const Expansion& e) const { return LayerStack(*this, e).outputs(); }
   double flops(const std::vector<Shape>& inputs, const Shape& output) const {
     const int64_t weights = inputs[1][0] - 2 * cells() * gates();
     return 2.0 * static_cast<double>(weights) * static_cast<double>(output.sub(0, 2).elements());

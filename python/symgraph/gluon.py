@@ -1,14 +1,15 @@
-"""Running a model that Gluon exported. Gluon's layers, losses, data and trainer are not here."""
+"""Running a model that Gluon exported, or a function as a graph. Gluon's layers, losses, data and trainer are not here."""
 
 import sys
 from typing import NoReturn
 
+from symgraph._model.blocks import HybridBlock
 from symgraph._model.predictors import SymbolBlock
 
-__all__ = ["SymbolBlock"]
+__all__ = ["HybridBlock", "SymbolBlock"]
 
 _ABSENT = frozenset([
-    "Block", "Constant", "HybridBlock", "Parameter", "ParameterDict", "Trainer", "block", "contrib", "data", "loss",
+    "Block", "Constant", "Parameter", "ParameterDict", "Trainer", "block", "contrib", "data", "loss",
     "model_zoo", "nn", "parameter", "rnn", "trainer", "utils",
 ])  # fmt: skip
 

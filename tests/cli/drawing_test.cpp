@@ -14,6 +14,20 @@ TEST_CASE("show draws layers and shapes, but no parameters", "[cli]") {
   CHECK_THAT(dot, !ContainsSubstring("fc_weight"));
 }
 
+TEST_CASE("show lists and draws what loops and branches hold", "[cli]") {
+  const Workspace space;
+  const auto body = [](const std::vector<Symbol>& items, const std::vector<Symbol>&) {
+    const auto then = [&] { return exp(relu(items[0], "deepest"), "raised"); };
+    return LoopValues{{cond(variable("p"), then, [&] { return items[0]; }, "choice")}};
+  };
+  space.put_graph("loop.json", scan(body, {variable("x")}, {}, "rows").outputs[0]);
+  CHECK_THAT(space.succeeds("show loop.json --shape x=5,3"), ContainsSubstring("      then:"));
+  space.succeeds("show loop.json --shape x=5,3 --dot graph.dot");
+  const std::string dot = read_file(space.folder / "graph.dot");
+  for (const char* part : {"label=\"rows: body\"", "label=\"choice: else\"", "deepest\\nrelu", "[label=\" (3,)\"]"})
+    CHECK_THAT(dot, ContainsSubstring(part));
+}
+
 TEST_CASE("names stay text in a picture", "[cli]") {
   const Workspace space;
   if (run_program(space.folder, "symgraph show dense.json --svg probe.svg").err.find("install graphviz") !=

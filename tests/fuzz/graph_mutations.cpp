@@ -119,6 +119,15 @@ void append_node(Json& graph, Dice& dice) {
   nodes.push_back(std::move(node));
 }
 
+/// The graph itself, or a subgraph at any depth.
+Json& any_graph_in(Json& graph, Dice& dice) {
+  for (Json& node : graph["nodes"]) {
+    if (!node.contains("subgraphs") || node["subgraphs"].empty() || dice.one_in(2)) continue;
+    return any_graph_in(node["subgraphs"][dice.below(node["subgraphs"].size())], dice);
+  }
+  return graph;
+}
+
 void change_edge(Json& node, size_t position, Dice& dice) {
   require(position > 0 && !node["inputs"].empty(), "no edges");
   Json& inputs = node["inputs"];
@@ -152,7 +161,8 @@ std::string any_value(const AttributeInfo& attribute, Dice& dice) {
 }
 
 std::string mutate_graph(const std::string& text, Dice& dice) {
-  return edited(text, [&](Json& graph) {
+  return edited(text, [&](Json& root) {
+    Json& graph = any_graph_in(root, dice);
     Json& nodes = graph["nodes"];
     require(nodes.is_array() && !nodes.empty(), "no nodes");
     const size_t position = dice.one_in(2) ? nodes.size() - 1 : dice.below(nodes.size());

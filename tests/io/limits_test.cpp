@@ -172,13 +172,11 @@ TEST_CASE("the texts of a PNG are not inflated", "[io][limits]") {
   CHECK(peak_resident_bytes() < before + 10 * text_bytes);
 }
 
-TEST_CASE("shapes and unrolled steps have limits", "[limits]") {
+TEST_CASE("shapes have limits", "[limits]") {
   const Symbol x = variable("x");
   CHECK(infer(x, {.shapes = {{"x", {1L << 24, 1L << 24}}}}).outputs.size() == 1);
   CHECK_REFUSES("the limit is 2^48 elements", infer(x, {.shapes = {{"x", {1L << 24, 0, 1L << 25}}}}));
   CHECK_REFUSES("(4611686018427387904,) is too large", infer(tile(x, {1L << 61}), {.shapes = {{"x", {2}}}}));
-  CHECK_REFUSES("too many to unroll",
-                symgraph::bind(rnn(x, {.state_size = 1, .num_layers = 1000}), {.inputs = {{"x", {1000, 1, 1}}}}));
 }
 
 TEST_CASE("the limit on memory is the tightest of the process's control groups", "[limits]") {

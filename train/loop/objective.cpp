@@ -49,6 +49,9 @@ Objective::Objective(const Executor& net) {
 
   Rewriter rewrite([&](const Node& original, const Symbol& node) -> std::vector<Symbol> {
     if (!accuracy) accuracy = accuracy_of(node);
+    require(original.subgraphs.empty() || !traits_of(original).adds_gradient,
+            "the loss of a loss layer inside {} cannot be measured; apply the layer to its outputs",
+            describe(original));
     if (!traits_of(node).is_loss_layer) return all_outputs(node);
     if (const auto loss = trained.contains(&original) ? implied_loss(net, node, batch) : std::nullopt)
       losses.push_back(*loss);

@@ -25,7 +25,7 @@ class Crc {
 };
 
 /// Automatic names count the nodes that the process has made, so nodes are known by their place instead.
-std::string checksum_of_graph(const Symbol& graph) {
+std::string checksum_of_graph(const Symbol& graph, bool is_subgraph = false) {
   Crc crc;
   std::unordered_map<const Node*, size_t> places;
   const auto add_values = [&](const std::vector<Symbol>& values) {
@@ -34,9 +34,10 @@ std::string checksum_of_graph(const Symbol& graph) {
   const std::vector<Symbol> outputs = graph.outputs();
   for (const Symbol& node : topological_order(outputs)) {
     places.emplace(&node.node(), places.size());
-    crc.add(fmt::format("\n{}:", node.node().is_variable() ? node.name() : node.op()));
+    crc.add(fmt::format("\n{}:", node.node().is_variable() && !is_subgraph ? node.name() : node.op()));
     for (const auto& [key, value] : node.attributes()) crc.add(fmt::format("{}={},", key, value));
     add_values(node.inputs());
+    for (const Symbol& subgraph : node.subgraphs()) crc.add(checksum_of_graph(subgraph, true));
   }
   add_values(outputs);
   return crc.text();

@@ -17,7 +17,7 @@ using Names = std::set<std::string, std::less<>>;
 
 /// Its first input is the prediction, and the others are labels.
 bool compares_with_labels(const Node& node) {
-  if (node.kind != Node::Kind::operation) return false;
+  if (node.kind != Node::Kind::operation || !node.subgraphs.empty()) return false;
   const auto is_label = [](const Port& port) { return port.role == Port::Role::label; };
   return traits_of(node).compares_with_labels || std::ranges::any_of(node.signature->inputs, is_label);
 }

@@ -13,12 +13,26 @@
 namespace symgraph {
 namespace {
 
-Symbol with_frozen_states(const Symbol& layer) {
+/// The layer as it is, unless it updates one of these variables.
+Symbol with_frozen_states(const Symbol& layer, const std::set<const Node*>& states) {
   const Node& node = layer.node();
-  const Traits traits = traits_of(node);
-  if (!traits.with_frozen_states) fail("the states of {} cannot be frozen", describe(node));
+  const auto is_frozen = [&](size_t input) { return states.contains(&node.inputs[input].node()); };
+  if (node.is_variable() || std::ranges::none_of(node.signature->states, is_frozen)) return layer;
   auto copy = std::make_shared<Node>(node);
-  copy->op = traits.with_frozen_states();
+  for (size_t index = 0; index < copy->subgraphs.size(); ++index) {
+    auto& [inputs, outputs] = copy->subgraphs[index];
+    std::set<const Node*> inner;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (is_frozen(node.signature->subgraph_sources[index][i])) inner.insert(&inputs[i].node());
+    }
+    outputs = Rewriter(
+        [&](const Node&, const Symbol& rebuilt) { return all_outputs(with_frozen_states(rebuilt, inner)); })(outputs);
+  }
+  if (node.subgraphs.empty()) {
+    const Traits traits = traits_of(node);
+    if (!traits.with_frozen_states) fail("the states of {} cannot be frozen", describe(node));
+    copy->op = traits.with_frozen_states();
+  }
   return Node::output(std::move(copy), 0);
 }
 
@@ -38,9 +52,7 @@ Symbol freeze(const Symbol& graph, const Patterns& variables) {
   Rewriter rewrite([&](const Node& node, const Symbol& rebuilt) {
     if (arguments.contains(&node))
       return std::vector{stop_gradient(rebuilt.with_attribute("lr_mult", "0"), node.name + "_frozen")};
-    const auto is_frozen = [&](size_t input) { return states.contains(&node.inputs[input].node()); };
-    const bool has_frozen_state = !node.is_variable() && std::ranges::any_of(node.signature->states, is_frozen);
-    return all_outputs(has_frozen_state ? with_frozen_states(rebuilt) : rebuilt);
+    return all_outputs(with_frozen_states(rebuilt, states));
   });
   return group(rewrite(graph.outputs()));
 }

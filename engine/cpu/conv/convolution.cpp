@@ -127,8 +127,18 @@ void pad_depth(Program& program, ConvolutionSpec& spec, View& data) {
   data = padded;
 }
 
+/// oneDNN 3.13's bfloat16 weight gradient for AVX-512 reads outside data that has no room for two windows.
+bool holds_two_windows(const ConvolutionSpec& spec) {
+  for (size_t axis = 0; axis < spec.window.kernel.size(); ++axis) {
+    const int64_t reach = (spec.window.kernel[axis] - 1) * spec.window.dilate[axis];
+    if (spec.data[axis + 2] <= reach + spec.window.stride[axis]) return false;
+  }
+  return true;
+}
+
 std::optional<View> library_weight_gradient(Program& program, ConvolutionSpec spec, const View& gradient, View data,
                                             bool bfloat16) {
+  bfloat16 = bfloat16 && holds_two_windows(spec);
   skip_unread_pixels(spec, data);
   pad_depth(program, spec, data);
   const Problem problem(spec, bfloat16);

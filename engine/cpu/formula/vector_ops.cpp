@@ -1,7 +1,6 @@
 // The common primitives in Highway, compiled once per instruction set and chosen at run time.
 
 #include <limits>
-#include <numbers>
 #include <type_traits>
 
 #include "symgraph/engine/cpu/formula/array_ops.hpp"
@@ -11,41 +10,13 @@
 #define HWY_TARGET_INCLUDE "symgraph/engine/cpu/formula/vector_ops.cpp"
 #include <hwy/foreach_target.h>
 // foreach_target.h must come first.
-#include <hwy/contrib/math/math-inl.h>
-
-#include "symgraph/engine/cpu/vectors.hpp"
+#include "symgraph/engine/cpu/vector_math.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace symgraph::host::HWY_NAMESPACE {
 namespace {
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
-
-template <class D, class V, class... Rest>
-HWY_INLINE V polynomial(D d, V x, float constant, Rest... higher) {
-  if constexpr (sizeof...(higher) == 0) {
-    return hn::Set(d, constant);
-  } else {
-    return hn::MulAdd(polynomial(d, x, higher...), x, hn::Set(d, constant));
-  }
-}
-
-/// 2^n times a short series in what is left of x. The power is applied in halves, so that it overflows or fades out
-/// as the result does.
-template <class D, class V>
-HWY_INLINE V exp(D d, V x) {
-  const hn::RebindToSigned<D> integers;
-  const V limited = at_most(hn::Set(d, 89.0F), at_least(hn::Set(d, -104.0F), x));
-  const auto n = hn::NearestInt(hn::Mul(limited, hn::Set(d, std::numbers::log2e_v<float>)));
-  const V steps = hn::ConvertTo(d, n);
-  // The first part of log 2 has so few bits that its multiples are exact.
-  const V rest = hn::MulAdd(steps, hn::Set(d, 2.12194440e-4F), hn::NegMulAdd(steps, hn::Set(d, 0.693359375F), limited));
-  const V series = polynomial(d, rest, 1.0F, 1.0F, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720, 1.0F / 5040);
-  const auto exponents = hn::Add(n, hn::Set(integers, 2 * 127));
-  const auto half = hn::ShiftRight<1>(exponents);
-  return hn::Mul(hn::Mul(series, hn::BitCast(d, hn::ShiftLeft<23>(half))),
-                 hn::BitCast(d, hn::ShiftLeft<23>(hn::Sub(exponents, half))));
-}
 
 // Highway's functions are silently wrong outside their ranges, so each wrapper supplies the rest.
 
@@ -59,11 +30,6 @@ template <class D, class V>
 HWY_INLINE V finish_log(D d, V x, V in_range) {
   const V not_positive = hn::IfThenElse(hn::Eq(x, hn::Zero(d)), hn::Set(d, -infinity), hn::NaN(d));
   return hn::IfThenElse(hn::Gt(x, hn::Zero(d)), hn::IfThenElse(hn::IsInf(x), x, in_range), not_positive);
-}
-
-template <class D, class V>
-HWY_INLINE V tanh(D d, V x) {
-  return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(d, hn::Clamp(x, hn::Set(d, -10.0F), hn::Set(d, 10.0F))));
 }
 
 /// A rational function, fitted for the least relative error; with rounding that is 4e-7. From 3.92 on, erf rounds to 1.

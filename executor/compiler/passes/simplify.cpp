@@ -9,8 +9,12 @@ namespace {
 
 std::string identity_of(const Node& node) {
   std::string key = fmt::format("{} {} {}", node.op->name(), node.op->identity(), fmt::underlying(node.repeats));
-  for (const Symbol& input : node.inputs)
-    fmt::format_to(std::back_inserter(key), " {}:{}", fmt::ptr(&input.node()), input.index());
+  const auto add = [&](const std::vector<Symbol>& values) {
+    for (const Symbol& value : values)
+      fmt::format_to(std::back_inserter(key), " {}:{}", fmt::ptr(&value.node()), value.index());
+  };
+  add(node.inputs);
+  for (const Subgraph& subgraph : node.subgraphs) add(subgraph.outputs);
   return key + attribute_key(*node.op);
 }
 

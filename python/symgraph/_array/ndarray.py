@@ -2,7 +2,7 @@
 
 import math
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from symgraph._array.indexing import numpy_key, positions_of, run_of
 from symgraph._array.tape import Marked, Operation, Origin, Picking, Record, Value, modes
 from symgraph._base import operand
 from symgraph._base.context import Context, current_context
-from symgraph._base.operators import Operator, registry, spell
+from symgraph._base.operators import Operator, is_random, registry, spell
 from symgraph._base.scopes import is_np_shape, require_known
 from symgraph._base.types import (
     Array,
@@ -386,3 +386,22 @@ def apply(op: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> NDArray 
     for destination, result in zip(as_list(out), results, strict=True):
         destination._take(result)
     return out  # type: ignore[no-any-return]
+
+
+def run_graph(graph: _core.Symbol, arrays: Mapping[str, NDArray]) -> list[NDArray]:
+    """The outputs of a graph whose variables have these values, recorded as one call."""
+    inputs = {name: arrays[name] for name in graph.list_arguments() + graph.list_auxiliary_states() if name in arrays}
+    read = [_kept(each._tensor) if modes.recording else each._tensor for each in inputs.values()]
+    leaves = [_core.concrete(tensor) for tensor in read]
+    # An output that is an input, or is there twice, must still be an array of its own.
+    copies = [_core.apply_operator("_copy", [output], {}) for output in graph.outputs()]
+    node = _core.group(copies).substitute(dict(zip(inputs, leaves, strict=True)))
+    context = next((each._context for each in arrays.values()), current_context())
+    tensors = _core.compute(node, modes.training, seeds.take() if is_random(graph) else None)
+    results = [NDArray(tensor, context) for tensor in tensors]
+    if modes.recording:
+        form = graph, *[(tensor.dtype, tensor.shape) for tensor in read]
+        entry = Operation(node, leaves, [each._value().origin for each in inputs.values()], form, read)
+        for index, result in enumerate(results):
+            result._record = entry.record_of(index, result._tensor)
+    return results

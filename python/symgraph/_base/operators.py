@@ -119,7 +119,10 @@ def registry() -> dict[str, Operator]:
 def is_random(graph: _core.Symbol) -> bool:
     """Whether it may draw random numbers."""
     operators = registry()
-    return any(value.op in operators and operators[value.op].is_random for value in graph.internals().outputs())
+    return any(
+        (value.op in operators and operators[value.op].is_random) or any(map(is_random, value.subgraphs()))
+        for value in graph.internals().outputs()
+    )
 
 
 def own_initializers(graph: _core.Symbol) -> dict[str, str]:

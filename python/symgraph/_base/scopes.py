@@ -2,10 +2,10 @@
 
 import functools
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, ParamSpec, Self, TypeVar
+from typing import Any, ClassVar, ParamSpec, Self, TypeVar
 
 from symgraph._base.types import Shape
 from symgraph._core import MXNetError
@@ -79,6 +79,8 @@ class Prefix(NameManager):
 
 class AttrScope(Scope):
     """Gives attributes to every node that is made inside it."""
+
+    _subgraph_names: ClassVar[dict[str, int]] = defaultdict(int)
 
     def __init__(self, **attributes: str) -> None:
         if not all(isinstance(value, str) for value in attributes.values()):

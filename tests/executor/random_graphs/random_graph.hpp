@@ -13,6 +13,8 @@ struct Flavour {
   /// Each value, and each gradient, is off by up to this much, as if it had been rounded.
   double noise = 0;
   int64_t noise_draw = 0;
+  /// Loops are written out turn by turn, and branches are the side that is taken.
+  bool unrolls = false;
 };
 
 struct RandomGraph {
@@ -29,6 +31,9 @@ struct RandomGraph {
 
 /// Layers, views and operator samples, spliced together at random.
 RandomGraph random_graph(uint64_t seed, const Flavour& flavour);
+
+/// Loops and branches that nest and capture, with layers inside. It draws no random numbers.
+RandomGraph random_control_graph(uint64_t seed, const Flavour& flavour);
 
 /// This many consecutive seeds use every operator sample.
 uint64_t seeds_for_all_samples();

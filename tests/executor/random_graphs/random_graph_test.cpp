@@ -155,8 +155,10 @@ class Run {
 
 class Comparison {
  public:
-  Comparison(uint64_t seed, Counts& counts)
-      : seed_(seed), counts_(&counts), wide_(random_graph(seed, {})), narrow_(random_graph(seed, {DType::float32})) {}
+  using Draw = RandomGraph (*)(uint64_t seed, const Flavour& flavour);
+
+  Comparison(uint64_t seed, Counts& counts, Draw draw = random_graph)
+      : seed_(seed), counts_(&counts), draw_(draw), wide_(draw(seed, {})), narrow_(draw(seed, {DType::float32})) {}
 
   const sg::Symbol& graph() const { return narrow_.graph; }
 
@@ -170,6 +172,11 @@ class Comparison {
     compare("optimised float32", fast, single_accuracy);
     check_json(fast);
     if (wide_.is_smooth && !plain.direction().empty()) check_slope(plain);
+  }
+
+  /// After `run`.
+  void check_unrolled() const {
+    compare("unrolled", Run(seed_, draw_(seed_, {.unrolls = true}), unoptimised()).step(), double_accuracy);
   }
 
  private:
@@ -198,7 +205,7 @@ class Comparison {
   bool is_unstable(const std::vector<std::string>& names, double noise, double bound) const {
     constexpr int64_t draws = 16;
     for (int64_t draw = 0; draw < draws; ++draw) {
-      const RandomGraph noisy = random_graph(seed_, {DType::float64, noise, draw});
+      const RandomGraph noisy = draw_(seed_, {DType::float64, noise, draw});
       const Results moved = Run(seed_, noisy, unoptimised()).step();
       for (const std::string& name : names) {
         if (distance(moved.at(name), exact_.at(name)) > bound) return true;
@@ -257,6 +264,7 @@ class Comparison {
 
   uint64_t seed_;
   Counts* counts_;
+  Draw draw_;
   RandomGraph wide_;
   RandomGraph narrow_;
   Results exact_;
@@ -294,6 +302,20 @@ TEST_CASE("random graphs agree across passes, dtypes, finite differences and sav
     INFO(way);
     CHECK(counts[way + ", unstable"] * 20 < counts[way]);
   }
+}
+
+TEST_CASE("random loops and branches agree with their unrolling too", "[compiler]") {
+  const auto [first, last] = chosen_seeds(0, 79);
+  Counts counts;
+  for (uint64_t seed = first; seed <= last; ++seed) {
+    INFO("SYMGRAPH_SEEDS=" << seed);
+    Comparison comparison(seed, counts, random_control_graph);
+    INFO(comparison.graph());
+    comparison.run();
+    comparison.check_unrolled();
+  }
+  CHECK(counts["unrolled, unstable"] == 0);
+  CHECK(counts["optimised float32, unstable"] * 20 < counts["optimised float32"]);
 }
 
 }  // namespace

@@ -119,6 +119,14 @@ SAMPLE_FAMILY("rnn", [](Samples& s) {
       .unlike_mxnet("on the CPU it does not clip");
   check({.state_size = 2, .bidirectional = true, .state_outputs = true, .use_sequence_length = true}, 3, {2, 0, 3})
       .unlike_mxnet("on the CPU it ignores the lengths");
+  check({.mode = RnnMode::gru,
+         .state_size = 2,
+         .bidirectional = true,
+         .state_outputs = true,
+         .use_sequence_length = true},
+        3, {3, 1, 2})
+      .unlike_mxnet("on the CPU it ignores the lengths");
+  check({.state_size = 2, .num_layers = 2, .bidirectional = true}, 3);
   check({.state_size = 2, .state_outputs = true}, 0);
 
   const sg::Rnn clipping{
@@ -153,6 +161,64 @@ TEST_CASE("an RNN's begin states and packed weights learn their shapes from the 
   const Arrays expected = gru({Array::of(x[0]), Array::of(x[1]), {{1, 2, 2}, Vector(4)}});
   const sg::Tensor output = evaluate(sg::rnn(sg::variable("x"), gru, "g"), {{"x", x[0]}, {"g_parameters", x[1]}})[0];
   CHECK(difference(Array::of(output), expected[0]) < 1e-11);
+}
+
+TEST_CASE("the recurrent kernels agree with scalar arithmetic, and their gradients with the loop's", "[kernels]") {
+  struct Case {
+    sg::Rnn attributes;
+    int64_t batch;
+    int threads;
+  };
+  // Rows that end within a vector, batches that threads share unevenly, and weights that they share step by step.
+  const std::vector<Case> cases{{{RnnMode::lstm, 37, 2, true}, 9, 5},      {{RnnMode::gru, 70, 1, true}, 13, 3},
+                                {{RnnMode::rnn_tanh, 16, 1, false}, 1, 1}, {{RnnMode::rnn_relu, 5, 1, true}, 40, 2},
+                                {{RnnMode::lstm, 260, 1, false}, 3, 2},    {{RnnMode::gru, 300, 1, true}, 2, 3}};
+  for (auto [attributes, batch, threads] : cases) {
+    CAPTURE(attributes.state_size);
+    attributes.state_outputs = attributes.use_sequence_length = true;
+    const Network network(attributes);
+    std::vector<sg::Tensor> inputs = network.inputs(6, batch, 5);
+    const double reach = 1 / std::sqrt(attributes.state_size);
+    inputs[1] = random(inputs[1].shape(), -reach, reach);
+    inputs.push_back(
+        tensor({batch}, generate({batch}, [](const Index& i) { return 6 - i[0] % 7; }).values, sg::DType::int32));
+    const auto trained = [&, threads = threads, attributes = attributes](sg::DType dtype) {
+      sg::BindOptions options{.train = true, .threads = threads};
+      Symbols variables;
+      for (const sg::Tensor& input : inputs) {
+        variables.push_back(sg::variable("in" + std::to_string(variables.size())));
+        options.parameters[variables.back().name()] = input.dtype() == sg::DType::float64 ? input.to(dtype) : input;
+      }
+      sg::Executor net = sg::bind(sg::rnn(variables, attributes), options);
+      net.backward(net.forward());
+      return net;
+    };
+    const sg::Executor fast = trained(sg::DType::float32);
+    const sg::Executor loop = trained(sg::DType::float64);
+    Arrays arrays;
+    std::ranges::transform(inputs, std::back_inserter(arrays), Array::of);
+    const Arrays expected = network(arrays);
+    for (size_t i = 0; i < expected.size(); ++i) CHECK(difference(Array::of(fast.outputs()[i]), expected[i]) < 1e-5);
+    for (const auto& [name, gradient] : loop.gradients())
+      CHECK(relative_error(fast.gradients().at(name), gradient) < 1e-5);
+  }
+}
+
+TEST_CASE("an RNN's plan does not grow with its length", "[ops]") {
+  for (const sg::Rnn& attributes : {sg::Rnn{RnnMode::lstm, 4, 2, true}, {.state_size = 4, .projection_size = 2}}) {
+    const auto steps_in_plan = [&](int64_t length) {
+      int64_t lines = 0;
+      sg::bind(sg::rnn(sg::variable("x"), attributes), {.inputs = {{"x", {length, 2, 3}}},
+                                                        .train = true,
+                                                        .passes = {.chain = false},
+                                                        .trace = [&](std::string_view pass, const std::string& text) {
+                                                          if (pass.starts_with("lower"))
+                                                            lines += std::ranges::count(text, '\n');
+                                                        }});
+      return lines;
+    };
+    CHECK(steps_in_plan(100'000) == steps_in_plan(100));
+  }
 }
 
 TEST_CASE("an RNN drops elements between layers, in training only", "[ops]") {
