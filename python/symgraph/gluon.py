@@ -1,4 +1,4 @@
-"""Running a model that Gluon exported, or a function as a graph. Gluon's layers, losses, data and trainer are not here."""
+"""Running a model that Gluon exported, or a function as a graph. Its layers, losses, data and trainer are not here."""
 
 import sys
 from typing import NoReturn

@@ -12,6 +12,15 @@ namespace {
 
 constexpr auto direct = dnnl::algorithm::convolution_direct;
 
+/// oneDNN 3.13's bfloat16 convolutions for AVX-512 read outside data that has no room for two windows.
+bool holds_two_windows(const ConvolutionSpec& spec) {
+  for (size_t axis = 0; axis < spec.window.kernel.size(); ++axis) {
+    const int64_t reach = (spec.window.kernel[axis] - 1) * spec.window.dilate[axis];
+    if (spec.data[axis + 2] <= reach + spec.window.stride[axis]) return false;
+  }
+  return true;
+}
+
 /// A convolution in oneDNN's terms: groups are an axis of the weight, and a dilation of 0 is dense.
 struct Problem {
   Problem(const ConvolutionSpec& spec, bool bfloat16)
@@ -127,18 +136,8 @@ void pad_depth(Program& program, ConvolutionSpec& spec, View& data) {
   data = padded;
 }
 
-/// oneDNN 3.13's bfloat16 weight gradient for AVX-512 reads outside data that has no room for two windows.
-bool holds_two_windows(const ConvolutionSpec& spec) {
-  for (size_t axis = 0; axis < spec.window.kernel.size(); ++axis) {
-    const int64_t reach = (spec.window.kernel[axis] - 1) * spec.window.dilate[axis];
-    if (spec.data[axis + 2] <= reach + spec.window.stride[axis]) return false;
-  }
-  return true;
-}
-
 std::optional<View> library_weight_gradient(Program& program, ConvolutionSpec spec, const View& gradient, View data,
                                             bool bfloat16) {
-  bfloat16 = bfloat16 && holds_two_windows(spec);
   skip_unread_pixels(spec, data);
   pad_depth(program, spec, data);
   const Problem problem(spec, bfloat16);
@@ -175,8 +174,9 @@ std::optional<View> CpuBackend::convolution(Program& program, const ConvolutionS
                    : !bfloat16_ && direct_pays(spec)                               ? direct_convolution
                                                                                    : nullptr;
   return converted(program,
-                   own != nullptr ? own(program, spec, data, weight, bias, threads_)
-                                  : library_convolution(program, spec, data, weight, bias, bfloat16_),
+                   own != nullptr
+                       ? own(program, spec, data, weight, bias, threads_)
+                       : library_convolution(program, spec, data, weight, bias, bfloat16_ && holds_two_windows(spec)),
                    data.dtype);
 }
 
@@ -190,8 +190,9 @@ std::optional<View> CpuBackend::convolution_data_gradient(Program& program, cons
                    : !bfloat16_ && direct_data_gradient_pays(spec, threads_)       ? direct_data_gradient
                                                                                    : nullptr;
   return converted(program,
-                   own != nullptr ? own(program, spec, gradient, weight, threads_)
-                                  : library_data_gradient(program, spec, gradient, weight, bfloat16_),
+                   own != nullptr
+                       ? own(program, spec, gradient, weight, threads_)
+                       : library_data_gradient(program, spec, gradient, weight, bfloat16_ && holds_two_windows(spec)),
                    gradient.dtype);
 }
 
@@ -205,8 +206,9 @@ std::optional<View> CpuBackend::convolution_weight_gradient(Program& program, co
                    : !bfloat16_ && direct_pays(spec)         ? direct_weight_gradient
                                                              : nullptr;
   return converted(program,
-                   own != nullptr ? own(program, spec, gradient, data, threads_)
-                                  : library_weight_gradient(program, spec, gradient, data, bfloat16_),
+                   own != nullptr
+                       ? own(program, spec, gradient, data, threads_)
+                       : library_weight_gradient(program, spec, gradient, data, bfloat16_ && holds_two_windows(spec)),
                    gradient.dtype);
 }
 

@@ -306,8 +306,8 @@ TEST_CASE("oneDNN's primitives are right and stay within their memory, where win
   constexpr std::array kinds{try_convolution, try_convolution, try_convolution, try_convolution,
                              try_convolution, try_pooling,     try_product,     try_layer_norm};
   const auto [first, last] = chosen_seeds(0, 399);
-  // These find the faults of the weight gradient that `pad_depth` and `holds_two_windows` avoid.
-  std::vector<unsigned> seeds{923, 2276, 3426, 3716, 7995, 8348};
+  // These find the faults that `pad_depth` and `holds_two_windows` avoid.
+  std::vector<unsigned> seeds{923, 2276, 3426, 3716, 7995, 8348, 18697};
   for (auto seed = static_cast<unsigned>(first); seed <= last; ++seed) seeds.push_back(seed);
   for (const unsigned seed : seeds) {
 #ifdef SYMGRAPH_HAS_LEAK_CHECK
