@@ -15,6 +15,7 @@
 #include "symgraph/io/graph_file.hpp"
 #include "symgraph/io/host_operator.hpp"
 #include "symgraph/io/image_file.hpp"
+#include "symgraph/io/onnx.hpp"
 #include "symgraph/io/predictor.hpp"
 #include "symgraph/io/tensor_file.hpp"
 #include "symgraph/io/write_file.hpp"

@@ -40,9 +40,9 @@ class Check:
         return f"{self.title} {self.error:.1e}" + ("" if self.passes() else f" at {self.worst_tensor}")
 
 
-def worst_error(got: Arrays, want: Arrays) -> tuple[float, str]:
-    """A tensor that is zero but for rounding, as the gradient of a bias before BatchNorm is, is measured against the
-    largest one."""
+def worst_error(got: Arrays, want: Arrays, least_share: float = 1e-6) -> tuple[float, str]:
+    """A tensor that is zero but for rounding, as the gradient of a bias before BatchNorm is, is measured against a
+    share of the largest one."""
     sizes = {
         name: float(np.linalg.norm(np.nan_to_num(value.astype(float), posinf=0, neginf=0)))
         for name, value in want.items()
@@ -53,7 +53,8 @@ def worst_error(got: Arrays, want: Arrays) -> tuple[float, str]:
             return np.inf, f"{name}, of shape {got[name].shape} rather than {expected.shape}"
         found = got[name].astype(float)
         same = (found == expected) | (np.isnan(found) & np.isnan(expected))
-        error = np.linalg.norm(found[~same] - expected[~same]) / max(sizes[name], 1e-6 * max(sizes.values()), 1e-30)
+        size = max(sizes[name], least_share * max(sizes.values()), 1e-30)
+        error = np.linalg.norm(found[~same] - expected[~same]) / size
         errors.append((float(np.nan_to_num(error, nan=np.inf)), name))
     return max(errors)
 

@@ -1,8 +1,10 @@
 #include "cli/arguments.hpp"
 
 #include <fmt/format.h>
+#include <strings.h>
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <filesystem>
 
@@ -26,8 +28,13 @@ Shape parse_shape(std::string_view spelled) {
   for (std::string_view rest = text; !rest.empty();) {
     const std::string_view word = rest.substr(0, rest.find(','));
     int64_t extent = unknown_extent;
-    if (word != "?" && !parse_natural(word, extent)) {
-      throw Error(fmt::format("\"{}\" is not an extent; write numbers or ? between commas, as in data=2,?,5", word));
+    const auto is_letter = [](unsigned char letter) { return std::isalpha(letter) != 0 || letter == '_'; };
+    const auto is_name_part = [&](unsigned char letter) { return is_letter(letter) || std::isdigit(letter) != 0; };
+    if (!word.empty() && word != "None" && is_letter(word[0]) && std::ranges::all_of(word, is_name_part)) {
+      extent = named_extent(word);
+    } else if (word != "?" && !parse_natural(word, extent)) {
+      throw Error(
+          fmt::format("\"{}\" is not an extent; write numbers, names or ? between commas, as in data=batch,?,5", word));
     }
     shape.push_back(extent);
     rest.remove_prefix(std::min(word.size() + 1, rest.size()));
@@ -73,6 +80,10 @@ uint64_t parse_seed(std::string_view text) {
   uint64_t seed = 0;
   if (!parse_natural(text, seed)) throw UsageError(fmt::format("--seed {}: write a number from 0 to 2^64 - 1", text));
   return seed;
+}
+
+bool has_extension(const std::string& path, const char* extension) {
+  return strcasecmp(std::filesystem::path(path).extension().c_str(), extension) == 0;
 }
 
 void require_separate_files(const std::vector<std::string>& outputs, std::vector<std::string> inputs) {

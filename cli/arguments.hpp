@@ -26,4 +26,7 @@ uint64_t parse_seed(std::string_view text);
 /// Refuses an output that is also one of the inputs, or another output. Empty names are options that were left out.
 void require_separate_files(const std::vector<std::string>& outputs, std::vector<std::string> inputs);
 
+/// In any case of letters.
+bool has_extension(const std::string& path, const char* extension);
+
 }  // namespace symgraph::cli

@@ -120,6 +120,12 @@ void BenchCommand::operator()() const {
   BindOptions options = engine;
   options.inputs = known.shapes;
   options.dtypes = known.dtypes;
+  const Inference found = model.declared_inputs.empty() ? Inference() : infer_partial(model.graph, model.known(known));
+  for (const std::string& name : model.declared_inputs) {
+    if (!found[name].shape || !found[name].shape->complete())
+      throw Error(fmt::format("the input \"{}\" has open extents; give its shape with --shape", name));
+    if (!model.weights.contains(name)) options.inputs[name] = *found[name].shape;
+  }
   options.parameters = model.weights;
   for (const auto& [name, shape] : known.shapes) options.parameters.erase(name);
   options.train = train;

@@ -56,6 +56,9 @@ struct TrainCommand {
   BindOptions engine;
   std::string data;
   std::string validation;
+  std::optional<LossKind> loss;
+  std::string label = "label";
+  Patterns frozen;
   std::string out;
   int64_t batch_size = 0;
   bool no_shuffle = false;
@@ -84,7 +87,9 @@ struct ShowCommand {
 };
 
 struct ConvertCommand {
-  std::string in;
+  /// Its `graph` is the file to convert, which may hold weights instead.
+  ModelFiles files;
+  Known known;
   std::string out;
   std::string graph;
 

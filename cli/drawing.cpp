@@ -70,7 +70,7 @@ class Drawing {
         if (is_variable && variables != nullptr) outputs = {(*variables)[input.name()]};
         const bool is_known = input.index() < std::ssize(outputs);
         dot += fmt::format("  n{} -> n{} [label=\" {}\"];\n", boxes[&input.node()], box,
-                           is_known ? shape_text(outputs[input.index()]) : "");
+                           is_known ? escape(shape_text(outputs[input.index()])) : "");
       }
       add_subgraphs(node, *layer, box);
       if (++layer == layers.end()) break;
@@ -90,7 +90,7 @@ class Drawing {
     const std::vector<Symbol> subgraphs = node.subgraphs();
     for (size_t i = 0; i < subgraphs.size(); ++i) {
       dot += fmt::format("  subgraph cluster{} {{\n  label=\"{}: {}\"; style=\"rounded,dashed\"; fontname=Helvetica;\n",
-                         count_++, escape(layer.name), subgraph_title(i, subgraphs.size()));
+                         count_++, escape(layer.name), subgraph_title(layer, i));
       const Boxes boxes = add_graph(subgraphs[i], layer.subgraphs[i], nullptr);
       dot += "  }\n";
       for (const Symbol& output : subgraphs[i].outputs()) {
@@ -105,10 +105,12 @@ class Drawing {
 
 }  // namespace
 
-std::string_view subgraph_title(size_t index, size_t count) {
-  if (count > 1 && index == 0) return "condition";
-  if (count < 3) return "body";
-  return index == 1 ? "then" : "else";
+std::string_view subgraph_title(const Layer& layer, size_t index) {
+  // ONNX's If has its condition outside.
+  const size_t conditions = layer.subgraphs.size() > 1 && !layer.op.starts_with("onnx.") ? 1 : 0;
+  if (index < conditions) return "condition";
+  if (layer.subgraphs.size() - conditions == 1) return "body";
+  return index == conditions ? "then" : "else";
 }
 
 std::string to_dot(const Symbol& graph, const Known& known) {
@@ -122,7 +124,8 @@ std::string to_dot(const Symbol& graph, const Known& known) {
   for (size_t i = 0; i < graph.size(); ++i) {
     dot += fmt::format("  out{} [label=\"{}\", shape=oval, fillcolor=white];\n", i, escape(variables.outputs[i].name));
     if (const auto source = boxes.find(&graph[i].node()); source != boxes.end()) {
-      dot += fmt::format("  n{} -> out{} [label=\" {}\"];\n", source->second, i, shape_text(variables.outputs[i]));
+      dot +=
+          fmt::format("  n{} -> out{} [label=\" {}\"];\n", source->second, i, escape(shape_text(variables.outputs[i])));
     }
   }
   return dot + "}\n";

@@ -13,6 +13,6 @@ std::string to_dot(const Symbol& graph, const Known& known);
 std::string to_svg(const std::string& dot);
 
 /// What one of the subgraphs of a loop or a branch is called.
-std::string_view subgraph_title(size_t index, size_t count);
+std::string_view subgraph_title(const Layer& layer, size_t index);
 
 }  // namespace symgraph::cli

@@ -19,7 +19,10 @@ Json describe_type(const Inferred& value) {
   Json type{{"shape", nullptr}, {"dtype", nullptr}};
   if (value.shape) {
     type["shape"] = Json::array();
-    for (const int64_t extent : *value.shape) type["shape"].push_back(extent >= 0 ? Json(extent) : Json());
+    for (const int64_t extent : *value.shape)
+      type["shape"].push_back(extent >= 0                   ? Json(extent)
+                              : extent_name(extent).empty() ? Json()
+                                                            : Json(extent_name(extent)));
   }
   if (value.dtype) type["dtype"] = to_string(*value.dtype);
   return type;

@@ -43,17 +43,18 @@ CLI::Option* add_repeated(CLI::App& parser, const std::string& name, const std::
   return parser.add_option_function<Words>(name, take, help)->allow_extra_args(false);
 }
 
-void add_model_options(CLI::App& parser, ModelFiles& files) {
-  add_file(parser, "GRAPH", files.graph, "MXNet symbol JSON")->required();
-  add_file(parser, "--params", files.params, "Weights: .params, npz or safetensors");
+void add_model_options(CLI::App& parser, ModelFiles& files, const std::string& name = "GRAPH",
+                       const std::string& help = "MXNet symbol JSON, or an ONNX model") {
+  add_file(parser, name, files.graph, help)->required();
+  add_file(parser, "--params", files.params, "Weights: .params, npz or safetensors. They override an ONNX model's");
   parser.add_flag("--ignore-unknown-attributes", files.options.ignore_unknown_attributes,
                   "Load a graph whose operators have attributes that symgraph does not know");
 }
 
 void add_known_options(CLI::App& parser, Known& known) {
-  add_repeated(parser, "--shape", "A variable's shape, with ? for an unknown extent; may be repeated",
+  add_repeated(parser, "--shape", "A variable's shape, with ? or a name for an open extent; may be repeated",
                [&](const Words& words) { known.shapes = parse_shapes(words); })
-      ->type_name("NAME=2,?,5");
+      ->type_name("NAME=batch,?,5");
   add_repeated(parser, "--type", "A variable's dtype; may be repeated", [&](const Words& words) {
     known.dtypes = parse_dtypes(words);
   })->type_name("NAME=float32");
@@ -153,13 +154,29 @@ CLI::Validator from_zero_below(double limit, const std::string& wanted) {
 }
 
 void add_train(CLI::App& app) {
-  const auto [parser, train] = Subcommand<TrainCommand>(app, "train", "Train a graph that ends in a loss");
+  const auto [parser, train] = Subcommand<TrainCommand>(app, "train", "Train a graph that ends in a loss, or add one");
   const CLI::Validator amount = from_zero_below(HUGE_VAL, "a finite number of at least 0");
   constexpr int64_t most = std::numeric_limits<int32_t>::max();
   add_model_options(parser, train->files);
   add_file(parser, "--data", train->data, "An array for each input, by name, with samples along axis 0")->required();
   add_file(parser, "--val", train->validation, "The same, to measure the loss and accuracy on after each epoch");
-  add_file(parser, "--out", train->out, "Gets the weights: .params, .npz or .safetensors")->required();
+  add_file(parser, "--out", train->out, "Gets the weights, as .params, .npz or .safetensors, or the model, as .onnx")
+      ->required();
+  static const std::map<std::string, LossKind> losses{{"cross-entropy", LossKind::cross_entropy},
+                                                      {"binary-cross-entropy", LossKind::binary_cross_entropy},
+                                                      {"mse", LossKind::mean_squared_error},
+                                                      {"mae", LossKind::mean_absolute_error},
+                                                      {"huber", LossKind::huber}};
+  const auto set_loss = [&command = *train](const std::string& name) { command.loss = losses.at(name); };
+  CLI::Option* loss = parser.add_option_function<std::string>("--loss", set_loss, "Add this loss of the first output")
+                          ->check(CLI::IsMember(losses));
+  parser.add_option("--label", train->label, "The array that it is compared with (default: label)")
+      ->type_name("NAME")
+      ->needs(loss);
+  parser
+      .add_option("--freeze", train->frozen, "Leave these weights as they are; * stands for any text; may be repeated")
+      ->type_name("PATTERN")
+      ->allow_extra_args(false);
   parser.add_option("--epochs", train->fitting.epochs, "Passes over the data, those before a checkpoint included")
       ->required()
       ->check(CLI::Range(int64_t{0}, most));
@@ -200,9 +217,11 @@ void add_show(CLI::App& app) {
 }
 
 void add_convert(CLI::App& app) {
-  const auto [parser, convert] = Subcommand<ConvertCommand>(app, "convert", "Convert weights, or update graph JSON");
-  add_file(parser, "IN", convert->in, "Weights or a graph")->required();
-  add_file(parser, "OUT", convert->out, "Ends in .params, .npz, .safetensors, .npy or .json")->required();
+  const auto [parser, convert] =
+      Subcommand<ConvertCommand>(app, "convert", "Export a graph to ONNX, convert weights, or update graph JSON");
+  add_model_options(parser, convert->files, "IN", "Weights, MXNet symbol JSON or an ONNX model");
+  add_file(parser, "OUT", convert->out, "Ends in .onnx, .params, .npz, .safetensors, .npy or .json")->required();
+  add_known_options(parser, convert->known);
   add_file(parser, "--graph", convert->graph, "Keep this graph's weights only; in .params, give them MXNet's prefixes");
 }
 
@@ -214,7 +233,7 @@ void add_ops(CLI::App& app) {
 }
 
 void parse_and_run(int argc, char** argv) {
-  CLI::App app("Inspects, runs, trains and times symbolic graphs in MXNet's JSON format.", "symgraph");
+  CLI::App app("Inspects, runs, trains and times ONNX models and graphs in MXNet's JSON format.", "symgraph");
   app.set_version_flag("--version", "symgraph " SYMGRAPH_VERSION);
   app.require_subcommand(0, 1);
   for (const auto add : {add_infer, add_run, add_bench, add_train, add_peak, add_show, add_convert, add_ops}) add(app);

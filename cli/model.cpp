@@ -6,19 +6,31 @@
 
 namespace symgraph::cli {
 
-Model::Model(const ModelFiles& files) : graph(load(files.graph, files.options)) {
+Model::Model(const ModelFiles& files) : graph(load(files.graph, files.options)), weights(concrete_values(graph)) {
+  has_own_weights = !weights.empty();
+  for (const Symbol& value : graph.internals().outputs()) {
+    if (value.op().empty() && value.attribute("onnx") == "input") declared_inputs.push_back(value.name());
+  }
   if (files.params.empty()) return;
-  TensorMap unused = load_tensors(files.params);
-  for (const std::string& name : list_variables(graph)) weights.insert(unused.extract(name));
+  TensorMap unused = load_arrays(files.params);
+  const size_t arrays = unused.size();
+  for (const std::string& name : list_variables(graph)) {
+    if (const auto array = unused.extract(name)) weights[name] = array.mapped();
+  }
+  const bool uses_none = unused.size() == arrays;
   std::erase_if(unused, [](const auto& array) { return array.first.starts_with("__checkpoint__/"); });
   if (unused.empty()) return;
 
   std::vector<std::string> names;
   for (const auto& [name, tensor] : unused) names.push_back(name);
-  if (weights.empty()) {
+  if (uses_none) {
     throw Error(fmt::format("no array of \"{}\" is a variable of the graph; it holds {}", files.params, quote(names)));
   }
   report("warning", fmt::format("the graph does not use these weights: {}", quote(names)));
+}
+
+TensorMap Model::load_arrays(const std::string& path) const {
+  return load_tensors(path, {.keep_dtypes = has_own_weights || !declared_inputs.empty()});
 }
 
 Known Model::known(Known given) const {

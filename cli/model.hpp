@@ -21,8 +21,15 @@ struct Model {
   /// `given`, and the types of the weights that it does not mention.
   Known known(Known given = {}) const;
 
+  /// Reads arrays for this graph. One from ONNX has all dtypes, so they stay as they are.
+  TensorMap load_arrays(const std::string& path) const;
+
   Symbol graph;
   TensorMap weights;
+  /// Whether its file holds weights, as an ONNX file does.
+  bool has_own_weights = false;
+  /// Those that ONNX declares, with their dtypes.
+  std::vector<std::string> declared_inputs;
 };
 
 /// Arguments, then auxiliary states.

@@ -24,6 +24,14 @@ DTypeMap choose_dtypes(const Model& model, const TensorMap& inputs) {
     given.shapes[name] = input.shape();
     given.dtypes[name] = input.dtype();
   }
+  const Inference declared =
+      model.declared_inputs.empty() ? Inference() : infer_partial(model.graph, model.known({.shapes = given.shapes}));
+  for (const std::string& name : model.declared_inputs) {
+    if (!inputs.contains(name) && !model.weights.contains(name))
+      throw Error(fmt::format("--inputs lacks the model's input \"{}\"", name));
+    if (inputs.contains(name) && declared[name].dtype) given.dtypes[name] = *declared[name].dtype;
+  }
+  if (!model.declared_inputs.empty()) return given.dtypes;
   try {
     infer_partial(model.graph, model.known(given));
     return given.dtypes;
@@ -76,7 +84,7 @@ std::vector<Tensor> load_head_gradients(const std::string& path, size_t outputs)
 void RunCommand::operator()() const {
   require_separate_files({out, grads}, {files.graph, files.params, inputs, head_grads});
   Model model(files);
-  TensorMap arrays = load_tensors(inputs);
+  TensorMap arrays = model.load_arrays(inputs);
   const std::vector<Tensor> heads = load_head_gradients(head_grads, model.graph.size());
   settle_roles(model, arrays);
   if (grads.empty()) drop_absent_labels(model, arrays);

@@ -39,7 +39,7 @@ void add_rows(Table& table, const Layer& layer, const std::string& margin) {
              cell(layer.parameters, group_digits), cell(layer.flops, abbreviate),
              fmt::format("{}", fmt::join(layer.inputs, ", "))});
   for (size_t i = 0; i < layer.subgraphs.size(); ++i) {
-    table.add({fmt::format("{}  {}:", margin, subgraph_title(i, layer.subgraphs.size())), "", "", "", "", ""});
+    table.add({fmt::format("{}  {}:", margin, subgraph_title(layer, i)), "", "", "", "", ""});
     for (const Layer& inner : layer.subgraphs[i]) add_rows(table, inner, margin + "    ");
   }
 }

@@ -64,7 +64,7 @@ std::string abbreviate(double number) {
   return fmt::format("{:.0f} T", number);
 }
 
-std::string shape_text(const Inferred& value) { return value.shape ? to_string(*value.shape) : "?"; }
+std::string shape_text(const Inferred& value) { return value.shape ? printable(to_string(*value.shape)) : "?"; }
 
 Table::Table(const std::vector<Column>& columns) : rows_(1) {
   for (const Column& column : columns) {

@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -7,6 +6,7 @@
 #include <atomic>
 #include <csignal>
 #include <filesystem>
+#include <set>
 #include <utility>
 #include <variant>
 
@@ -81,10 +81,9 @@ Attributes pinned_settings(const TrainCommand& command, const Optimizer& optimiz
 
 /// Hours of training must not end in a file that cannot be written.
 void check_destination(const std::filesystem::path& out, const std::filesystem::path& checkpoint) {
-  constexpr std::array formats{".params", ".npz", ".safetensors"};
-  const auto is_extension = [&](const char* format) { return strcasecmp(out.extension().c_str(), format) == 0; };
-  if (std::ranges::none_of(formats, is_extension)) {
-    throw Error(fmt::format("the name \"{}\" must end with .params, .npz or .safetensors", out.native()));
+  constexpr std::array formats{".params", ".npz", ".safetensors", ".onnx"};
+  if (std::ranges::none_of(formats, [&](const char* format) { return has_extension(out, format); })) {
+    throw Error(fmt::format("the name \"{}\" must end with .params, .npz, .safetensors or .onnx", out.native()));
   }
   const std::filesystem::path folder = std::filesystem::absolute(out).lexically_normal().parent_path();
   const std::filesystem::path made = std::filesystem::absolute(checkpoint / ".").lexically_normal();
@@ -100,10 +99,14 @@ void check_destination(const std::filesystem::path& out, const std::filesystem::
 }
 
 /// The arrays of a file that are arguments of the graph.
-TensorMap load_data(const std::string& path, const Symbol& graph, bool warn) {
-  TensorMap others = load_tensors(path);
+TensorMap load_data(const std::string& path, const Model& model, const std::vector<std::string>& needed, bool warn) {
+  TensorMap others = model.load_arrays(path);
   TensorMap arrays;
-  const std::vector<std::string> arguments = graph.list_arguments();
+  const std::vector<std::string> arguments = model.graph.list_arguments();
+  for (const std::string& name : needed) {
+    if (std::ranges::count(arguments, name) > 0 && !others.contains(name) && !model.weights.contains(name))
+      throw Error(fmt::format("\"{}\" lacks an array called \"{}\"", path, name));
+  }
   for (const std::string& name : arguments) arrays.insert(others.extract(name));
   std::vector<std::string> unused;
   for (const auto& [name, array] : others) unused.push_back(name);
@@ -166,6 +169,32 @@ void warn_of_absent_inputs(const Model& model, const Executor& net, const std::s
                                 path, quote(absent)));
 }
 
+Model prepared(const TrainCommand& command, Model model) {
+  if (command.loss) model.graph = with_loss(model.graph, *command.loss, command.label);
+  if (!command.frozen.empty()) model.graph = freeze(model.graph, command.frozen);
+  const std::vector<std::string> names = list_variables(model.graph);
+  std::erase_if(model.weights, [used = std::set(names.begin(), names.end())](const auto& weight) {
+    return !used.contains(weight.first);
+  });
+  return model;
+}
+
+/// With the weights that the loss does not depend on, as they were.
+void save_result(const TrainCommand& command, const Model& original, const Executor& net, const std::string& path) {
+  TensorMap weights = net.parameters();
+  weights.insert(original.weights.begin(), original.weights.end());
+  if (!has_extension(command.out, ".onnx")) return save_weights(original.graph, weights, path);
+  if (original.has_own_weights) return save_onnx_weights(command.files.graph, weights, path);
+  const Symbol graph = inference_graph(original.graph);
+  Known known;
+  for (const std::string& name : graph.list_arguments()) {
+    if (!net.inputs().contains(name)) continue;
+    (known.shapes[name] = net.inputs().at(name).shape)[0] = named_extent("batch");
+    known.dtypes[name] = net.inputs().at(name).dtype;
+  }
+  save_onnx(graph, weights, path, known);
+}
+
 void report_untrained(const std::string& out) {
   report("notice", fmt::format("stopped before the first step; \"{}\" was not written", out));
 }
@@ -195,15 +224,20 @@ void TrainCommand::operator()() const try {
   may_abandon = ranks == 1;  // Ranks must stop together.
   set_interrupt_check(abandon_if_interrupted);
 
-  const Model model(files);
-  const TensorMap arrays = load_data(data, model.graph, writes);
-  if (!validation.empty()) options.validation = as_dataset(load_data(validation, model.graph, writes), validation);
+  const Model original(files);
+  const Model model = prepared(*this, original);
+  std::vector<std::string> needed = model.declared_inputs;
+  if (loss) needed.push_back(label);
+  const TensorMap arrays = load_data(data, model, needed, writes);
+  if (!validation.empty()) options.validation = as_dataset(load_data(validation, model, needed, writes), validation);
   Loader batches(as_dataset(arrays, data),
                  {.batch_size = batch_size, .shuffle = !no_shuffle, .seed = engine.seed, .drop_last = drop_last});
   Executor net = bind_model(model, engine, arrays, (batches.global_batch_size(0) - 1) / ranks + 1);
   if (writes) {
     warn_of_new_weights(model, net);
     warn_of_absent_inputs(model, net, data);
+    // An export that is going to fail must do so now.
+    if (has_extension(out, ".onnx") && !original.has_own_weights) save_result(*this, original, net, "/dev/null");
   }
 
   if (!options.checkpoint_folder.empty()) options.pinned = pinned_settings(*this, rule, arrays);
@@ -220,7 +254,7 @@ void TrainCommand::operator()() const try {
   const bool stopped = reached.epoch < options.epochs;
   // Whoever stops a command that was started by mistake must not find an earlier result replaced by random weights.
   const bool untrained = stopped && reached == DataPosition{};
-  if (!untrained) save_weights(model.graph, net.parameters(), out);
+  if (!untrained) save_result(*this, original, net, out);
   if (untrained) {
     report_untrained(out);
   } else if (stopped) {

@@ -4,7 +4,7 @@ set(notices share/doc/symgraph/notices)
 
 if(SYMGRAPH_FETCH)
   file(GLOB records ${SYMGRAPH_DEPS_DIR}/libraries/conda-meta/*.json ${SYMGRAPH_DEPS_DIR}/codecs/conda-meta/*.json
-    ${SYMGRAPH_DEPS_DIR}/assembler/conda-meta/*.json)
+    ${SYMGRAPH_DEPS_DIR}/protobuf/conda-meta/libprotobuf-*.json ${SYMGRAPH_DEPS_DIR}/assembler/conda-meta/*.json)
   list(FILTER records EXCLUDE REGEX "/(_openmp_mutex|catch2|libgcc|libgomp|libstdcxx|libzlib)-[^/]*$")
   foreach(record IN LISTS records)
     file(READ ${record} text)

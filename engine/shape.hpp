@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <iosfwd>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "symgraph/engine/dtype.hpp"
@@ -13,6 +14,11 @@ namespace SYMGRAPH_API symgraph {
 inline constexpr int64_t unknown_extent = -1;
 /// An extent that depends on the data, such as the rows of `argwhere`. It prints as `*`.
 inline constexpr int64_t run_time_extent = -2;
+/// An open extent with a name, such as `batch`. All extents of one name in a graph are equal, and inference gives
+/// the others in their terms, as extents with names such as `4*batch`. The result is negative.
+int64_t named_extent(std::string_view name);
+/// The reverse; empty for any other extent.
+std::string_view extent_name(int64_t extent);
 /// The most axes that a shape may have.
 inline constexpr int max_rank = 32;
 
@@ -45,7 +51,7 @@ struct TensorType {
   bool operator==(const TensorType&) const = default;
 };
 
-/// `(64, ?, 5)`
+/// `(batch, ?, 5)`
 std::string to_string(const Shape& shape);
 /// `float32[64, 128]`
 std::string to_string(const TensorType& type);

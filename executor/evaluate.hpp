@@ -10,6 +10,9 @@ namespace SYMGRAPH_API symgraph {
 /// parameter. Use the graphs that are built on it from one thread at a time.
 Symbol concrete(Tensor value, Name name = {});
 
+/// The tensors of a graph's concrete variables, such as the weights of an ONNX model that `load` has read.
+TensorMap concrete_values(const Symbol& graph);
+
 /// How concrete symbols are computed.
 struct EvaluateOptions {
   /// In training, dropout drops and BatchNorm updates its statistics, once for each node.

@@ -17,7 +17,7 @@ using DTypeMap = std::map<std::string, DType, std::less<>>;
 
 /// What the caller knows of a graph's variables. It overrides their own hints.
 struct Known {
-  /// Single extents may be `unknown_extent`.
+  /// Single extents may be `unknown_extent` or a `named_extent`.
   ShapeMap shapes{};
   DTypeMap dtypes{};
 };
@@ -25,7 +25,7 @@ struct Known {
 /// What inference found for one value.
 struct Inferred {
   std::string name{};
-  /// Absent if the rank is unknown. Single extents may be `unknown_extent` or `run_time_extent`.
+  /// Absent if the rank is unknown. Single extents may be `unknown_extent`, `run_time_extent` or a `named_extent`.
   std::optional<Shape> shape{};
   std::optional<DType> dtype{};
 };
@@ -41,7 +41,7 @@ struct Inference {
 };
 
 /// Infers shapes and dtypes, in both directions. Throws on a conflict, and if a shape stays open that could be known
-/// before the graph runs. A dtype may stay open; `bind` then makes it float32.
+/// before the graph runs, unless a named extent is open. A dtype may stay open; `bind` then makes it float32.
 Inference infer(const Symbol& graph, const Known& known = {});
 
 /// The same, except that shapes may stay open.

@@ -72,7 +72,9 @@ struct DTypeSet {
 };
 
 inline constexpr DTypeSet floating{DType::float16, DType::bfloat16, DType::float32, DType::float64};
-inline constexpr DTypeSet integral{DType::int8, DType::uint8, DType::int32, DType::int64};
+/// These leave out uint64, since kernels compute in int64.
+inline constexpr DTypeSet integral{DType::int8,  DType::uint8,  DType::int16, DType::uint16,
+                                   DType::int32, DType::uint32, DType::int64};
 inline constexpr DTypeSet numeric = floating | integral;
 inline constexpr DTypeSet any_dtype = numeric | DTypeSet{DType::boolean};
 

@@ -25,7 +25,8 @@ Symbol from_json(std::string_view text, const GraphFileOptions& options = {});
 /// Writes the JSON to a file, which appears whole or not at all.
 void save(const Symbol& graph, const std::string& path);
 
-/// Reads a graph from a JSON file.
+/// Reads a graph from a JSON or an ONNX file, which is known by its content. An ONNX model's weights come with it, as
+/// concrete variables.
 Symbol load(const std::string& path, const GraphFileOptions& options = {});
 
 /// One node, from an operator's name and attributes as a graph file spells them; "null" makes a variable. Weights,
@@ -36,7 +37,7 @@ Symbol apply_operator(std::string_view op, std::vector<Symbol> inputs, const Att
 /// The names of the inputs that an operator takes with these attributes.
 std::vector<std::string> list_operator_inputs(std::string_view op, const Attributes& attributes = {});
 
-/// Every operator that a graph file may use, by name.
+/// Every operator that a graph file may use, by name, but for those that stand for ONNX's.
 std::vector<OperatorInfo> list_operators();
 
 /// The operator of that name or alias.

@@ -39,8 +39,8 @@ class Predictor {
   std::optional<Executor> executor_;
 };
 
-/// Reads a graph's JSON and a weights file of any format.
-Predictor load_model(const std::string& graph_path, const std::string& weights_path, const BindOptions& options = {},
-                     const GraphFileOptions& graph_options = {});
+/// Reads a graph's JSON and a weights file of any format, or an ONNX model, whose own weights such a file overrides.
+Predictor load_model(const std::string& graph_path, const std::string& weights_path = {},
+                     const BindOptions& options = {}, const GraphFileOptions& graph_options = {});
 
 }  // namespace SYMGRAPH_API symgraph

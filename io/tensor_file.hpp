@@ -12,9 +12,12 @@ namespace SYMGRAPH_API symgraph {
 struct TensorFileOptions {
   /// Leave MXNet's `arg:` and `aux:` on the names.
   bool keep_prefixes = false;
+  /// Leave integers as they are stored. Otherwise 16-bit ones become int32, and wider unsigned ones int64.
+  bool keep_dtypes = false;
 };
 
-/// Reads an MXNet .params, npz, npy, safetensors or IDX file, which is known by its content and may be gzipped.
+/// Reads an MXNet .params, npz, npy, safetensors or IDX file, or the initializers of an ONNX model. The format is
+/// known by the content, which may be gzipped.
 /// Arrays without names are called `arr_0`, `arr_1`, ... Sparse ones become dense. Those of an npz that are not
 /// numbers, such as text, are left out with a warning on stderr.
 TensorMap load_tensors(const std::string& path, const TensorFileOptions& options = {});

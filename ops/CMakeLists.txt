@@ -1,1 +1,1 @@
-symgraph_layer(ops UNITS "nn|loss|attention|linear" "shape|indexing|search|sources" "image|detection" "sequence|control")
+symgraph_layer(ops UNITS "nn|loss|attention|linear" "shape|indexing|search|sources" "image|detection" "sequence|control" onnx)

@@ -82,6 +82,19 @@ void bind_executors(nb::module_& module) {
                                               {.device = device, .seed = seed, .passes = chosen_passes()}));
           },
           "graph"_a, "weights"_a, "device"_a, "seed"_a)
+      .def(
+          "__init__",
+          [](Model* self, const std::string& path, const std::string& weights, Device device, uint64_t seed,
+             int threads, bool bfloat16) {
+            const ReleasedGil released;
+            std::construct_at(self, load_model(path, weights,
+                                               {.device = device,
+                                                .threads = threads,
+                                                .seed = seed,
+                                                .passes = chosen_passes(),
+                                                .precision = bfloat16 ? Precision::bfloat16 : Precision::float32}));
+          },
+          "path"_a, "weights"_a, "device"_a, "seed"_a, "threads"_a, "bfloat16"_a)
       .def("predict", guarded(nb::overload_cast<const TensorMap&>(&Predictor::predict)), "inputs"_a)
       .def("inputs", guarded(&Predictor::inputs));
 

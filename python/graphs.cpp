@@ -40,7 +40,12 @@ void bind_registry(nb::module_& module) {
 void bind_inference(nb::module_& module) {
   nb::class_<Inferred>(module, "Inferred")
       .def_ro("name", &Inferred::name)
-      .def_ro("shape", &Inferred::shape)
+      .def_prop_ro("shape",
+                   [](Inferred found) {
+                     // Python spells every open extent as -1, with a name or without.
+                     if (found.shape) std::ranges::replace_if(*found.shape, [](int64_t n) { return n < 0; }, -1);
+                     return found.shape;
+                   })
       .def_ro("dtype", &Inferred::dtype);
   nb::class_<Inference>(module, "Inference")
       .def_ro("arguments", &Inference::arguments)
@@ -110,6 +115,12 @@ void bind_graphs(nb::module_& module) {
   module.def("to_json", &to_json, "graph"_a);
   module.def("from_json", [](std::string_view text) { return from_json(text); }, "text"_a);
   module.def("save", &save, "graph"_a, "path"_a);
+  module.def(
+      "save_onnx",
+      [](const Symbol& graph, const TensorMap& weights, const std::string& path, ShapeMap shapes, DTypeMap dtypes) {
+        save_onnx(graph, weights, path, {std::move(shapes), std::move(dtypes)});
+      },
+      "graph"_a, "weights"_a, "path"_a, "shapes"_a, "dtypes"_a, WithoutGil());
   module.def("load", [](const std::string& path) { return load(path); }, "path"_a);
   module.def(
       "without_labels",

@@ -13,7 +13,7 @@ using Code = nb::dlpack::dtype_code;
 nb::dlpack::dtype dlpack_dtype(DType dtype) {
   Code code = is_floating(dtype) ? Code::Float : Code::Int;
   if (dtype == DType::bfloat16) code = Code::Bfloat;
-  if (dtype == DType::uint8) code = Code::UInt;
+  if (to_string(dtype).starts_with("uint")) code = Code::UInt;
   if (dtype == DType::boolean) code = Code::Bool;
   return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
 }

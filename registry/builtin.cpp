@@ -1,7 +1,9 @@
 // The built-in operators, under the headings of the reference.
 
 #include "symgraph/autograd/passes/differentiate.hpp"
+#include "symgraph/graph/core/constant.hpp"
 #include "symgraph/ops/core/families.hpp"
+#include "symgraph/ops/onnx/form.hpp"
 #include "symgraph/registry/registry.hpp"
 
 namespace symgraph {
@@ -98,6 +100,11 @@ void add_builtin_ops(Registry& ops) {
   add_argwhere_ops(ops);
 
   add_gradient_ops(ops);
+
+  // These come from ONNX files alone, and ONNX documents them.
+  ops.begin_family("");
+  add_constant_op(ops);
+  onnx::add_forms(ops);
 }
 
 }  // namespace symgraph

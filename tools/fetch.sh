@@ -10,5 +10,6 @@ unset PYTHONPATH PYTHONNOUSERSITE
 check_platform
 fetch_conda libraries
 fetch_conda codecs
+fetch_conda protobuf
 fetch_conda patchelf
 if [[ $(uname -m) == x86_64 ]]; then fetch_conda assembler; fi

@@ -49,11 +49,11 @@ PROBE
 is_current() { cmp -s "$pins/$1.txt" "$deps/$1/pins.txt"; }
 mark_current() { cp "$pins/$1.txt" "$deps/$1/pins.txt"; }
 
-# fetch_pypi NAME makes the virtual environment .deps/NAME from tools/pins/NAME.txt.
+# fetch_pypi NAME [PYTHON] makes the virtual environment .deps/NAME from tools/pins/NAME.txt, over that Python's packages.
 fetch_pypi() {
   is_current "$1" && return
   note "Fetching $1 from PyPI into .deps/$1"
-  python3 -m venv --clear "$deps/$1" >&2 ||
+  "${2:-python3}" -m venv --clear ${2:+--system-site-packages} "$deps/$1" >&2 ||
     die "this step needs Python 3.11 or later with its venv module." "Debian, Ubuntu:  sudo apt install python3-venv"
   "$deps/$1/bin/python" -m pip install --quiet --disable-pip-version-check -r "$pins/$1.txt" >&2 ||
     die "pip could not install tools/pins/$1.txt." "Check the network, then run the same command again."

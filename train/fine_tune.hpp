@@ -11,6 +11,12 @@ namespace SYMGRAPH_API symgraph {
 /// BatchNorm whose statistics match uses them in training too, and leaves them as they are.
 Symbol freeze(const Symbol& graph, const Patterns& variables);
 
+enum class LossKind : uint8_t { cross_entropy, binary_cross_entropy, mean_squared_error, mean_absolute_error, huber };
+
+/// That loss of the graph's first prediction, against a new variable. The two cross-entropies take the scores before a
+/// last softmax or sigmoid, if the graph ends in one.
+Symbol with_loss(const Symbol& graph, LossKind kind, const std::string& label = "label");
+
 /// What `copy_weights` did not pair up.
 struct UnmatchedWeights {
   /// The parameters that were not set. `initialize` gives a value to those that have none.

@@ -11,8 +11,9 @@ namespace {
 using Kind = Instruction::Kind;
 
 std::string_view type_name(DType dtype) {
-  constexpr std::array<std::string_view, all_dtypes.size()> names{"Half",    "BFloat16", "float",   "double", "int8_t",
-                                                                  "uint8_t", "int32_t",  "int64_t", "Bool"};
+  constexpr std::array<std::string_view, all_dtypes.size()> names{
+      "Half",    "BFloat16", "float",   "double",   "int8_t",   "uint8_t", "int32_t",
+      "int64_t", "Bool",     "int16_t", "uint16_t", "uint32_t", "int64_t"};
   return names.at(static_cast<size_t>(dtype));
 }
 

@@ -62,7 +62,8 @@
   X(igamma, 2, real)           \
   X(igammac, 2, real)          \
   X(random_bits, 2, integer)   \
-  X(high_bits, 2, integer)
+  X(high_bits, 2, integer)     \
+  X(bit_and, 2, integer)
 
 namespace symgraph {
 

@@ -97,8 +97,8 @@ class Program {
   void launch(Kernel kernel, std::vector<View> reads, std::vector<View> writes, std::string signature = {});
   /// For sequential work on dense views. On a GPU its operands are copied to the host and back.
   void launch_on_host(Kernel kernel, std::vector<View> reads, std::vector<View> writes);
-  /// The views must be dense, in the layouts that the functor assumes.
-  void for_each(FunctorCall&& call, std::vector<View> reads, std::vector<View> writes);
+  /// The views must be dense, in the layouts that the functor assumes. The signature is that of `Step`.
+  void for_each(FunctorCall&& call, std::vector<View> reads, std::vector<View> writes, std::string signature = {});
 
   /// What `make` returned the first time that this was asked with the same key about the same view.
   std::vector<View> remember(const std::string& key, const View& about, const std::function<std::vector<View>()>& make);

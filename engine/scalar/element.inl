@@ -26,7 +26,10 @@ inline float widen(float x) { return x; }
 inline double widen(double x) { return x; }
 inline int64_t widen(int8_t x) { return x; }
 inline int64_t widen(uint8_t x) { return x; }
+inline int64_t widen(int16_t x) { return x; }
+inline int64_t widen(uint16_t x) { return x; }
 inline int64_t widen(int32_t x) { return x; }
+inline int64_t widen(uint32_t x) { return x; }
 inline int64_t widen(int64_t x) { return x; }
 inline int64_t widen(Bool x) { return x.bits != 0 ? 1 : 0; }
 inline float widen(BFloat16 x) { return same_bits<float>(static_cast<uint32_t>(x.bits) << 16); }

@@ -88,8 +88,13 @@ inline T op_random_bits(T key, T counter) {
   return static_cast<T>(bits ^ bits >> 31);
 }
 
-/// The top `count` bits, from 1 to 63.
+/// The top `count` bits, from 1 to 64.
 template <class T>
 inline T op_high_bits(T bits, T count) {
   return static_cast<T>(wrapping(bits) >> (64 - count));
+}
+
+template <class T>
+inline T op_bit_and(T a, T b) {
+  return a & b;
 }

@@ -21,7 +21,11 @@ constexpr std::array<Description, all_dtypes.size()> descriptions{{{"float16", 2
                                                                    {"uint8", 1},
                                                                    {"int32", 4},
                                                                    {"int64", 8},
-                                                                   {"bool", 1}}};
+                                                                   {"bool", 1},
+                                                                   {"int16", 2},
+                                                                   {"uint16", 2},
+                                                                   {"uint32", 4},
+                                                                   {"uint64", 8}}};
 
 }  // namespace
 

@@ -14,6 +14,8 @@ std::string list_extents(const Shape& shape) {
     if (!text.empty()) text += ", ";
     if (extent == unknown_extent) {
       text += '?';
+    } else if (const std::string_view name = extent_name(extent); !name.empty()) {
+      text += name;
     } else {
       text += extent == run_time_extent ? "*" : std::to_string(extent);
     }

@@ -91,15 +91,6 @@ Stage make_stage(const Model& model, Roots roots, Known known, Goal goal) {
   return stage;
 }
 
-/// The node with its feeds turned into plain attributes.
-Symbol supplied(const Node& node, std::span<const std::vector<double>> values) {
-  auto copy = std::make_shared<Node>(node);
-  copy->inputs.resize(node.inputs.size() - values.size());
-  const DefinitionScope scope(node);
-  return make_node(std::move(copy), on_behalf_of(node, [&] { return supply_feeds(*node.op, values); }),
-                   MissingInputs::refuse);
-}
-
 }  // namespace
 
 std::shared_ptr<const Stage> StageCache::first(Goal goal, const std::vector<const TensorType*>& types) {
@@ -132,7 +123,8 @@ std::shared_ptr<const Stage> StageCache::next(Goal goal, const Stage& stage,
     std::span<const std::vector<double>> rest = values;
     for (const Symbol& node : stage.waiting) {
       const size_t feeds = node.node().signature->feeds;
-      replacements.emplace(&node.node(), supplied(node.node(), rest.first(feeds)));
+      const auto supply = [&] { return supply_feeds(*node.node().op, rest.first(feeds)); };
+      replacements.emplace(&node.node(), with_supplied_feeds(node.node(), on_behalf_of(node.node(), supply)));
       rest = rest.subspan(feeds);
     }
     Rewriter replace([&](const Node& node, const Symbol& rebuilt) {

@@ -357,6 +357,14 @@ Symbol concrete(Tensor value, Name name) {
   return Node::output(std::move(node), 0);
 }
 
+TensorMap concrete_values(const Symbol& graph) {
+  TensorMap values;
+  for (const Symbol& node : topological_order({&graph, 1})) {
+    if (node.node().value.defined()) values.emplace(node.name(), node.node().value);
+  }
+  return values;
+}
+
 Tensor value(const Symbol& symbol, const EvaluateOptions& options) {
   require(symbol.size() == 1, "the symbol has {} outputs; pick one with [], or use evaluate()", symbol.size());
   return compute(symbol, options)[0];

@@ -8,6 +8,9 @@ namespace symgraph {
 
 class Binder;
 
+/// For what only moves or converts elements.
+inline constexpr DTypeSet every_dtype = any_dtype | DTypeSet{DType::uint64};
+
 /// Makes one step of a node that holds graphs, by compiling those.
 class SubgraphCompiler {
  public:

@@ -13,7 +13,7 @@ struct Alias {
   static constexpr std::string_view name = "_alias", doc = "The input itself.";
 
   static void relate(const Rule& r) {
-    const Type t = r.type(any_dtype);
+    const Type t = r.type(every_dtype);
     const Dims shape = r.dims();
     r.input("data", t, shape);
     r.output(t, shape);

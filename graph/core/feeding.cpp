@@ -6,6 +6,7 @@
 
 #include "symgraph/engine/system/fail.hpp"
 #include "symgraph/graph/core/attributes.hpp"
+#include "symgraph/graph/core/node.hpp"
 
 namespace symgraph {
 namespace {
@@ -44,8 +45,9 @@ void visit_feeds(const Field& field, const Visit& visit) {
 template <class T>
 T as_number(double value, std::string_view attribute) {
   if constexpr (std::is_integral_v<T>) {
-    require(value == std::trunc(value) && std::abs(value) < 0x1p63, "{} needs an integer, but was fed {}", attribute,
+    require(value == std::trunc(value) && std::abs(value) <= 0x1p63, "{} needs an integer, but was fed {}", attribute,
             value);
+    if (value == 0x1p63) return INT64_MAX;  // It was rounded on the way.
   }
   return static_cast<T>(value);
 }
@@ -85,6 +87,13 @@ std::unique_ptr<Operator> supply_feeds(const Operator& op, std::span<const std::
     visit_feeds(field, [&](auto& fed) { supply(fed, *next++, field.name); });
   }
   return supplied;
+}
+
+Symbol with_supplied_feeds(const Node& node, std::unique_ptr<Operator> supplied) {
+  auto copy = std::make_shared<Node>(node);
+  copy->inputs.resize(node.inputs.size() - node.signature->feeds);
+  const DefinitionScope scope(node);
+  return make_node(std::move(copy), std::move(supplied), MissingInputs::refuse);
 }
 
 }  // namespace symgraph

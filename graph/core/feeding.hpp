@@ -27,4 +27,7 @@ std::vector<Feed> take_feeds(const std::vector<Field>& fields);
 /// A copy of the operator in which each `?` is replaced by the elements of its tensor.
 std::unique_ptr<Operator> supply_feeds(const Operator& op, std::span<const std::vector<double>> values);
 
+/// The node with such an operator, and without its feeds.
+Symbol with_supplied_feeds(const Node& node, std::unique_ptr<Operator> supplied);
+
 }  // namespace symgraph

@@ -7,6 +7,7 @@
 
 #include "symgraph/engine/system/fail.hpp"
 #include "symgraph/graph/core/attributes.hpp"
+#include "symgraph/graph/core/constant.hpp"
 #include "symgraph/graph/core/feeding.hpp"
 #include "symgraph/graph/core/names.hpp"
 #include "symgraph/graph/core/node_budget.hpp"
@@ -29,10 +30,15 @@ void adopt_origin(Node& node, const Node& origin) {
 /// The signature, and the output types if `typed` and they follow from the inputs'.
 Signature relate_alone(Node& node, bool typed) {
   Solver solver;
+  node.signature = nullptr;  // A copy has that of its original.
   Solver::Site& site = solver.enter(node, {});
   for (size_t i = 0; typed && i < node.inputs.size(); ++i) {
     constexpr auto source = Solver::Fact::Source::rule;
     site.inputs.push_back(solver.seed(node.inputs[i].shape(), source, node.inputs[i].dtype(), source));
+    if (std::optional<Contents> contents = constant_contents(node.inputs[i].node())) {
+      site.input_contents.resize(i);
+      site.input_contents.push_back(std::make_shared<const Contents>(std::move(*contents)));
+    }
   }
   solver.relate();
   if (!typed || site.signature.dynamic) return std::move(site.signature);
@@ -154,6 +160,16 @@ Symbol make(std::unique_ptr<Operator> op, std::vector<Symbol> inputs, const Name
 Signature signature_of(Node& node) {
   std::ranges::for_each(fields_of(*node.op), check_bounds);
   return relate_alone(node, false);
+}
+
+bool is_declarable(const Shape& shape) {
+  const auto is_valid = [](int64_t extent) { return extent >= unknown_extent || !extent_name(extent).empty(); };
+  return shape.rank() <= max_rank && std::ranges::all_of(shape, is_valid);
+}
+
+bool is_initializer(const Node& node) {
+  const auto role = node.annotations.find(onnx_role_key);
+  return role != node.annotations.end() && role->second == "initializer";
 }
 
 std::string user_attribute_key(std::string_view key) {

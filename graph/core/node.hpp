@@ -155,6 +155,14 @@ Symbol make_node(std::shared_ptr<Node> node, std::unique_ptr<Operator> op, Missi
 /// The ports that the node's operator has with its attributes, feeds aside.
 Signature signature_of(Node& node);
 
+/// Whether a variable may say this of itself.
+bool is_declarable(const Shape& shape);
+
+/// The user attribute of the variables of an ONNX file, which says `input` or `initializer`.
+inline constexpr std::string_view onnx_role_key = "__onnx__";
+/// Whether a variable is a weight, whatever reads it.
+bool is_initializer(const Node& node);
+
 /// `__key__`
 std::string user_attribute_key(std::string_view key);
 

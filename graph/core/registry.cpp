@@ -111,7 +111,9 @@ OperatorInfo Registry::describe(std::string_view name) const {
 
 std::vector<OperatorInfo> Registry::describe() const {
   std::vector<OperatorInfo> all;
-  for (const Entry& entry : entries_) all.push_back(describe(entry.prototype->name()));
+  for (const Entry& entry : entries_) {
+    if (!entry.family.empty()) all.push_back(describe(entry.prototype->name()));
+  }
   std::ranges::sort(all, {}, &OperatorInfo::name);
   return all;
 }

@@ -13,7 +13,7 @@ namespace symgraph {
 /// The operators that a graph file may name.
 class Registry {
  public:
-  /// What the operators that are added next are listed under.
+  /// What the operators that are added next are listed under. Without a name, they are not listed.
   void begin_family(std::string family) { family_ = std::move(family); }
 
   template <class Definition>

@@ -149,7 +149,7 @@ Symbol Symbol::with_attribute(std::string_view key, std::string value) const {
 }
 
 const TensorType& Symbol::type() const {
-  if (node().value.defined()) return node_->value.type();
+  if (node().value.defined() && !node_->is_typed()) return node_->value.type();
   require(node().is_typed() && index_ != Node::every_output, "the type of \"{}\" is not known here; use infer()",
           name());
   return node_->types[index_];
@@ -157,11 +157,8 @@ const TensorType& Symbol::type() const {
 
 Symbol variable(Name name, const Variable& hints) {
   require(!name.text.empty(), "a variable needs a name");
-  if (hints.shape) {
-    const bool valid = std::ranges::all_of(*hints.shape, [](int64_t extent) { return extent >= unknown_extent; });
-    require(valid && hints.shape->rank() <= max_rank, "the variable \"{}\" cannot have the shape {}", name.text,
-            *hints.shape);
-  }
+  if (hints.shape)
+    require(is_declarable(*hints.shape), "the variable \"{}\" cannot have the shape {}", name.text, *hints.shape);
   reserve_name(name.text);
   auto node = std::make_shared<Node>();
   node->name = std::move(name.text);

@@ -6,6 +6,7 @@
 #include <string>
 #include <variant>
 
+#include "symgraph/graph/core/contents.hpp"
 #include "symgraph/graph/operator.hpp"
 
 namespace symgraph {
@@ -74,6 +75,9 @@ struct Traits {
   /// Its output adds up terms of its first input.
   bool sums_terms = false;
   bool gives_log_probabilities = false;
+  /// It is a plain softmax or sigmoid of its input.
+  bool is_softmax = false;
+  bool is_sigmoid = false;
   /// It takes one entry of the last axis for each label.
   bool picks_class = false;
   /// Its other inputs are labels, although it does not declare them so.
@@ -103,6 +107,8 @@ struct Traits {
   std::function<Symbol(const Symbol& data, const Symbol& number, const Name& name)> with_tensor;
 
   std::optional<LoopSpec> loop;
+  /// Of a constant tensor.
+  std::optional<Contents> constant;
 
   /// By the input's name.
   std::map<std::string_view, InitialValue> initial_values;

@@ -68,7 +68,7 @@ std::vector<VariableUse> list_variables(std::span<const Symbol> order) {
     const Node& node = symbol.node();
     if (node.is_variable()) {
       places.emplace(&node, variables.size());
-      variables.push_back({symbol});
+      variables.push_back({symbol, is_initializer(node) ? Port::Role::parameter : Port::Role::input});
     }
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const auto place = places.find(&node.inputs[i].node());
@@ -105,7 +105,9 @@ Threaded thread_states(std::span<const Symbol> outputs, std::span<const Symbol> 
 
 std::string output_name(const Symbol& output) {
   const Node& node = output.node();
-  return node.is_variable() ? node.name : node.name + "_" + node.signature->outputs.at(output.index());
+  if (node.is_variable()) return node.name;
+  const std::string& port = node.signature->outputs.at(output.index());
+  return port.empty() ? node.name : node.name + "_" + port;
 }
 
 }  // namespace symgraph

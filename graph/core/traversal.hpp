@@ -62,7 +62,7 @@ struct Threaded {
 };
 Threaded thread_states(std::span<const Symbol> outputs, std::span<const Symbol> variables);
 
-/// `fc1_output`, or a variable's name.
+/// `fc1_output`, or the name of a variable or of a node whose output has none.
 std::string output_name(const Symbol& output);
 
 }  // namespace symgraph

@@ -59,6 +59,7 @@ std::string Explanation::side(int variable, const std::string& value) const {
     text += "\n            <- ";
     if (fact.source == Source::caller) {
       text += fmt::format("given by the caller for \"{}\"", node.name);
+      if (!fact.name.empty()) text += fmt::format(", as `{}`", fact.name);
     } else if (fact.source == Source::hint) {
       text += fmt::format("declared by {}", describe(node));
     } else if (fact.cause >= 0) {
@@ -73,8 +74,11 @@ std::string Explanation::side(int variable, const std::string& value) const {
 }
 
 std::string Explanation::extent_conflict(int a, int b) const {
-  const std::string_view name =
+  std::string_view name =
       solver_->variables_[a].name.empty() ? solver_->variables_[b].name : solver_->variables_[a].name;
+  for (const int variable : {b, a}) {
+    if (const int64_t label = solver_->variables_[root(variable)].label) name = extent_name(label);
+  }
   std::string what = name.empty() ? "an extent" : fmt::format("`{}`", name);
   if (place(a).starts_with("the rank") || place(b).starts_with("the rank")) what = "the rank";
   const std::string first = std::to_string(solver_->value(a).value_or(0));

@@ -39,7 +39,7 @@ const Inferred& Inference::operator[](std::string_view name) const {
 
 Inference infer(const Symbol& graph, const Known& known) {
   Solution solution({&graph, 1}, known);
-  solution.require_complete();
+  if (!solution.has_open_names()) solution.require_complete();
   return report(solution, graph);
 }
 

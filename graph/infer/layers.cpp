@@ -30,7 +30,8 @@ Layer Solution::describe_layer(const Scope& scope, const Symbol& symbol, NodeSet
     const Symbol& input = node.inputs[i];
     const std::optional<Shape> shape = complete_shape(inferred(scope, input));
     if (shape) shapes.push_back(*shape);
-    const Port::Role role = input.node().is_variable() ? node.signature->inputs[i].role : Port::Role::input;
+    Port::Role role = input.node().is_variable() ? node.signature->inputs[i].role : Port::Role::input;
+    if (role == Port::Role::input && is_initializer(input.node())) role = Port::Role::parameter;
     if (role != Port::Role::parameter && role != Port::Role::state) layer.inputs.push_back(input.name());
     if (role == Port::Role::parameter && counted.insert(&input.node()).second && layer.parameters) {
       layer.parameters = shape ? std::optional(*layer.parameters + shape->elements()) : std::nullopt;
@@ -45,6 +46,11 @@ Layer Solution::describe_layer(const Scope& scope, const Symbol& symbol, NodeSet
     const auto turns = static_cast<double>(solver_.value(subgraph.turns).value_or(0));
     for (const Layer& inner : layer.subgraphs.emplace_back(layers(subgraph)))
       layer.flops = layer.flops && inner.flops ? std::optional(*layer.flops + turns * *inner.flops) : std::nullopt;
+  }
+  // Those of an ONNX node have no shapes until it is expanded.
+  for (const Symbol& subgraph : layer.subgraphs.empty() ? symbol.subgraphs() : std::vector<Symbol>()) {
+    layer.subgraphs.push_back(list_layers(subgraph));
+    layer.flops.reset();
   }
   return layer;
 }

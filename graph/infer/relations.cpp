@@ -59,12 +59,16 @@ bool solve_product(Solver& solver, const std::vector<int>& factors, int product)
   return known.open.size() == 1;
 }
 
-Dim relate_all(Solver& solver, const std::vector<Dim>& operands, bool (*solve)(Solver&, const std::vector<int>&, int)) {
+using Combination = Solver::Definition::Kind;
+
+Dim relate_all(Solver& solver, const std::vector<Dim>& operands, Combination kind) {
+  const auto solve = kind == Combination::sum ? solve_sum : solve_product;
   std::vector<int> ids;
   std::ranges::transform(operands, std::back_inserter(ids), [&](Dim operand) { return solver.extent_of(operand); });
   if (ids.size() == 1) return {&solver, ids[0]};
   std::vector<int> watched = ids;
   const int result = watched.emplace_back(solver.new_extent());
+  if (solver.keeps_definitions) solver.define({kind, ids, result});
   solver.watch(watched, [&solver, ids = std::move(ids), result, solve] { return solve(solver, ids, result); });
   return {&solver, result};
 }
@@ -98,9 +102,9 @@ Solver& solver_of(Dim a, Dim b) { return a.solver != nullptr ? *a.solver : *b.so
 
 }  // namespace
 
-Dim Rule::sum(const std::vector<Dim>& terms) const { return relate_all(*solver_, terms, solve_sum); }
+Dim Rule::sum(const std::vector<Dim>& terms) const { return relate_all(*solver_, terms, Combination::sum); }
 
-Dim Rule::product(const std::vector<Dim>& factors) const { return relate_all(*solver_, factors, solve_product); }
+Dim Rule::product(const std::vector<Dim>& factors) const { return relate_all(*solver_, factors, Combination::product); }
 
 Dim operator+(Dim a, Dim b) {
   if (a.solver == nullptr && b.solver == nullptr) return a.id + b.id;
@@ -151,6 +155,8 @@ Dims Rule::join(const Pattern& pattern) const {
 Dim Rule::windows(Dim extent, int64_t span, int64_t stride, bool round_up) const {
   Solver& solver = *solver_;
   const std::array ids{solver.extent_of(extent), solver.new_extent()};
+  if (solver.keeps_definitions)
+    solver.define({Combination::sum, {ids[0]}, ids[1], stride - span + (round_up ? stride - 1 : 0), stride});
   solver.watch(ids, [&solver, input = ids[0], count = ids[1], span, stride, round_up] {
     if (const std::optional<int64_t> size = solver.value(input)) {
       require(*size >= span, "a window of {} does not fit in an extent of {}, padding included", span, *size);
@@ -183,6 +189,7 @@ Dims Rule::broadcast(Dims a, Dims b) const {
     }
     for (size_t i = 0; i < axes.size(); ++i) {
       const std::array pair{operands[0][i], operands[1][i]};
+      if (solver.keeps_definitions) solver.define({Combination::broadcast, {pair[0], pair[1]}, axes[i]});
       solver.watch(pair,
                    [&solver, pair, axis = axes[i]] { return solve_broadcast_axis(solver, pair[0], pair[1], axis); });
     }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include <unordered_set>
 #include "symgraph/engine/system/fail.hpp"
 #include "symgraph/engine/system/poll.hpp"
+#include "symgraph/graph/core/constant.hpp"
 #include "symgraph/graph/infer/explanation.hpp"
 
 namespace symgraph {
@@ -13,8 +15,21 @@ using Source = Solver::Fact::Source;
 
 bool is_complete(const Inferred& value) { return value.shape && value.shape->complete(); }
 
-bool waits_for_data(const Node& node) {
-  return node.op && !node.is_typed() && (node.signature->dynamic || node.signature->feeds > 0);
+const Shape* declared_shape(const Node& variable, const Known& known) {
+  const auto given = known.shapes.find(variable.name);
+  if (given != known.shapes.end()) return &given->second;
+  return variable.hints.shape ? &*variable.hints.shape : nullptr;
+}
+
+bool is_named(int64_t extent) { return extent < run_time_extent; }
+
+/// Whether all that the node gives is known, so that it need not be computed.
+bool is_folded(const Solver::Site& site) {
+  const auto are_numbers = [](const std::shared_ptr<const Contents>& contents) {
+    return contents && contents->is_known();
+  };
+  return !site.inputs.empty() && site.contents.size() == site.outputs.size() &&
+         std::ranges::all_of(site.contents, are_numbers);
 }
 
 }  // namespace
@@ -22,21 +37,37 @@ bool waits_for_data(const Node& node) {
 Solution::Solution(std::span<const Symbol> roots, const Known& known)
     : graph_{topological_order(roots)}, variables_(list_variables(graph_.order)) {
   check_names(known);
+  for (const VariableUse& use : variables_) {
+    const Shape* shape = use.variable.node().is_typed() ? nullptr : declared_shape(use.variable.node(), known);
+    solver_.keeps_definitions |= shape != nullptr && !shape->complete() && std::ranges::any_of(*shape, is_named);
+  }
   for (const Symbol& symbol : graph_.order) {
     const Node& node = symbol.node();
     poll_interrupt();
-    const auto is_after_data = [&](const Symbol& input) { return after_data_.contains(&input.node()); };
-    if (waits_for_data(node) || std::ranges::any_of(node.inputs, is_after_data)) after_data_.insert(&node);
-    Solver::Site& site = solver_.enter(node, graph_);
+    const Solver::Site& site = solver_.enter(node, graph_);
     if (node.is_typed()) {
       solver_.seed_types();
     } else if (node.is_variable()) {
-      site.outputs.push_back(seed_variable(node, known));
+      seed_variable(node, known);
     } else {
       solver_.relate();
+      if (const Wait wait = wait_of(site); wait != Wait::nothing) waits_.emplace(&node, wait);
     }
   }
   solver_.finish();
+}
+
+Solution::Wait Solution::wait_of(const Solver::Site& site) {
+  if (is_folded(site)) return Wait::nothing;
+  const Node& node = *site.node;
+  Wait wait = site.signature.dynamic ? Wait::data : Wait::nothing;
+  const size_t first_feed = node.inputs.size() - node.signature->feeds;
+  for (size_t i = 0; i < (site.supplied ? first_feed : node.inputs.size()); ++i) {
+    if (const auto found = waits_.find(&node.inputs[i].node()); found != waits_.end())
+      wait = std::max(wait, found->second);
+    if (i >= first_feed) wait = std::max(wait, solver_.input_contents(i) ? Wait::open_extents : Wait::data);
+  }
+  return wait;
 }
 
 void Solution::check_names(const Known& known) const {
@@ -51,25 +82,32 @@ void Solution::check_names(const Known& known) const {
   for (const auto& [name, dtype] : known.dtypes) check(name);
   for (const auto& [name, shape] : known.shapes) {
     check(name);
-    const bool valid = std::ranges::all_of(shape, [](int64_t extent) { return extent >= unknown_extent; });
-    require(valid && shape.rank() <= max_rank, "\"{}\" cannot have the shape {}", name, shape);
+    require(is_declarable(shape), "\"{}\" cannot have the shape {}", name, shape);
   }
 }
 
-Solver::Value Solution::seed_variable(const Node& node, const Known& known) {
-  const auto shape = known.shapes.find(node.name);
+void Solution::seed_variable(const Node& node, const Known& known) {
+  const Shape* shape = declared_shape(node, known);
   const auto dtype = known.dtypes.find(node.name);
-  const bool has_shape = shape != known.shapes.end();
   const bool has_dtype = dtype != known.dtypes.end();
-  return solver_.seed(has_shape ? shape->second : node.hints.shape, has_shape ? Source::caller : Source::hint,
-                      has_dtype ? dtype->second : node.hints.dtype, has_dtype ? Source::caller : Source::hint);
+  const Solver::Value value = solver_.site().outputs.emplace_back(
+      solver_.seed(shape != nullptr ? std::optional(*shape) : std::nullopt,
+                   known.shapes.contains(node.name) ? Source::caller : Source::hint,
+                   has_dtype ? dtype->second : node.hints.dtype, has_dtype ? Source::caller : Source::hint));
+  if (shape == nullptr) return;
+  // A number that the caller gives keeps the name that the variable has for it.
+  const bool has_hint = node.hints.shape && node.hints.shape->size() == shape->size();
+  for (size_t axis = 0; axis < shape->size(); ++axis) {
+    const int64_t name = has_hint && (*shape)[axis] >= 0 ? (*node.hints.shape)[axis] : (*shape)[axis];
+    if (is_named(name)) solver_.name_extent(solver_.axes(value.shape)[axis], name);
+  }
 }
 
 Inferred Solution::operator[](const Symbol& value) { return inferred(graph_, value); }
 
 Inferred Solution::inferred(const Scope& scope, const Symbol& value) {
   Inferred found = solver_.inferred(solver_.value_in(scope, value));
-  if (found.shape && after_data_.contains(&value.node()))
+  if (const auto wait = waits_.find(&value.node()); found.shape && wait != waits_.end() && wait->second == Wait::data)
     std::ranges::replace(*found.shape, unknown_extent, run_time_extent);
   return found;
 }
@@ -94,7 +132,7 @@ void Solution::require_complete() {
 
 void Solution::require_complete(const Scope& scope) {
   for (const Symbol& node : scope.order) {
-    if (after_data_.contains(&node.node())) continue;
+    if (waits_.contains(&node.node())) continue;
     for (const Scope& inner : solver_.site(scope.sites.at(&node.node())).subgraphs) require_complete(inner);
     for (const Symbol& output : all_outputs(node)) {
       const Inferred found = inferred(scope, output);
@@ -132,29 +170,42 @@ std::vector<Symbol> Solution::typed(std::span<const Symbol> roots) {
 }
 
 std::vector<Symbol> Solution::typed(const Scope& scope, std::span<const Symbol> roots, int64_t& numbered) {
-  NodeMap<Symbol> copies(scope.order.size());
+  NodeMap<std::vector<Symbol>> copies(scope.order.size());
   const auto copies_of = [&](std::span<const Symbol> values) {
     std::vector<Symbol> copied;
     copied.reserve(values.size());
-    for (const Symbol& value : values) copied.push_back(Node::sibling(copies.at(&value.node()), value.index()));
+    for (const Symbol& value : values) copied.push_back(copies.at(&value.node()).at(value.index()));
     return copied;
   };
   for (const Symbol& symbol : scope.order) {
     const Node& node = symbol.node();
     ++numbered;
-    if (node.is_typed()) {
-      copies.emplace(&node, with_inputs(symbol, copies_of(node.inputs)));
-      continue;
-    }
-    const Solver::Site& site = solver_.site(scope.sites.at(&node));
-    auto copy = std::make_shared<Node>(node);
-    copy->inputs = copies_of(node.inputs);
-    if (copy->number == 0) copy->number = numbered;
-    if (!after_data_.contains(&node)) copy->types = types_of(site);
-    if (copy->is_typed()) copy->subgraphs = typed_subgraphs(site);
-    copies.emplace(&node, Node::output(std::move(copy), 0));
+    copies.emplace(&node, node.is_typed()
+                              ? all_outputs(with_inputs(symbol, copies_of(node.inputs)))
+                              : typed(solver_.site(scope.sites.at(&node)), copies_of(node.inputs), numbered));
   }
   return copies_of(roots);
+}
+
+std::vector<Symbol> Solution::typed(const Solver::Site& site, std::vector<Symbol> inputs, int64_t number) {
+  auto copy = std::make_shared<Node>(*site.node);
+  copy->inputs = std::move(inputs);
+  if (copy->number == 0) copy->number = number;
+  if (!waits_.contains(site.node)) copy->types = types_of(site);
+  if (copy->is_typed() && is_folded(site)) {
+    const DefinitionScope scope(*copy);
+    std::vector<Symbol> constants;
+    for (const auto& contents : site.contents)
+      constants.push_back(constant_tensor(*contents, copy->types[constants.size()].dtype));
+    return constants;
+  }
+  if (site.supplied) {
+    copy->op = site.supplied->clone();
+    copy->inputs.resize(site.signature.inputs.size());
+    copy->signature = std::make_shared<const Signature>(site.signature);
+  }
+  if (copy->is_typed() && !site.subgraphs.empty()) copy->subgraphs = typed_subgraphs(site);
+  return all_outputs(Node::output(std::move(copy), 0));
 }
 
 std::vector<Subgraph> Solution::typed_subgraphs(const Solver::Site& site) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <unordered_set>
 #include <vector>
 
 #include "symgraph/graph/core/traversal.hpp"
@@ -28,16 +27,26 @@ class Solution {
   /// Throws unless every shape is known or depends on the data. The message says which input would settle it.
   void require_complete();
 
+  /// Whether a variable has a named extent that is not given as a number.
+  bool has_open_names() const { return solver_.keeps_definitions; }
+
   /// Gives every open dtype its default.
   void settle_dtypes();
 
-  /// Copies of `roots` in which every node that can be planned now carries its types.
+  /// Copies of `roots` in which every node that can be planned now carries its types. Small tensors whose contents are
+  /// known have become constants, and the attributes that those fed plain ones.
   std::vector<Symbol> typed(std::span<const Symbol> roots);
 
  private:
   using Scope = Solver::Scope;
 
-  Solver::Value seed_variable(const Node& node, const Known& known);
+  /// What a node's plan must wait for.
+  enum class Wait : uint8_t { nothing, open_extents, data };
+
+  void seed_variable(const Node& node, const Known& known);
+  Wait wait_of(const Solver::Site& site);
+  /// A typed copy of a node on those inputs, or constants in its place.
+  std::vector<Symbol> typed(const Solver::Site& site, std::vector<Symbol> inputs, int64_t number);
   void check_names(const Known& known) const;
   Inferred inferred(const Scope& scope, const Symbol& value);
   void require_complete(const Scope& scope);
@@ -52,8 +61,8 @@ class Solution {
   Scope graph_;
   std::vector<VariableUse> variables_;
   Solver solver_;
-  /// Nodes whose shapes may depend on data.
-  std::unordered_set<const Node*> after_data_;
+  /// The nodes that wait for anything.
+  NodeMap<Wait> waits_;
 };
 
 }  // namespace symgraph

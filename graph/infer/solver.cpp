@@ -6,6 +6,9 @@
 
 #include "symgraph/engine/system/fail.hpp"
 #include "symgraph/engine/system/poll.hpp"
+#include "symgraph/graph/core/attributes.hpp"
+#include "symgraph/graph/core/constant.hpp"
+#include "symgraph/graph/core/feeding.hpp"
 #include "symgraph/graph/core/traversal.hpp"
 #include "symgraph/graph/infer/explanation.hpp"
 
@@ -39,9 +42,48 @@ Solver::Site& Solver::enter(const Node& node, std::vector<Value> inputs) {
 Solver::Site& Solver::enter(const Node& node, Scope& scope) {
   std::vector<Value> inputs;
   inputs.reserve(node.inputs.size());
-  for (const Symbol& input : node.inputs) inputs.push_back(value_in(scope, input));
+  std::vector<std::shared_ptr<const Contents>> contents;
+  for (const Symbol& input : node.inputs) {
+    const Site& source = sites_[scope.sites.at(&input.node())];
+    if (input.index() < std::ssize(source.contents)) {
+      contents.resize(inputs.size());
+      contents.push_back(source.contents[input.index()]);
+    }
+    inputs.push_back(source.outputs.at(input.index()));
+  }
   scope.sites.emplace(&node, sites());
-  return enter(node, std::move(inputs));
+  Site& entered = enter(node, std::move(inputs));
+  entered.input_contents = std::move(contents);
+  return entered;
+}
+
+std::optional<Contents> Solver::input_contents(size_t input) {
+  if (input >= site().input_contents.size() || !site().input_contents[input]) return std::nullopt;
+  Contents contents = *site().input_contents[input];
+  for (Element& element : contents.elements) {
+    if (const auto number = element.extent >= 0 ? value(element.extent) : std::nullopt) element = *number;
+  }
+  return contents;
+}
+
+void Solver::seed_contents() {
+  std::optional<Contents> contents = constant_contents(*site().node);
+  if (contents && std::ssize(contents->elements) <= Contents::most_elements)
+    site().contents = {std::make_shared<const Contents>(std::move(*contents))};
+}
+
+void Solver::supply_known_feeds() {
+  const Node& node = *site().node;
+  if (site().input_contents.empty() || !node.signature || node.signature->feeds == 0) return;
+  std::vector<std::vector<double>> feeds;
+  for (size_t input = node.inputs.size() - node.signature->feeds; input < node.inputs.size(); ++input) {
+    const std::optional<Contents> contents = input_contents(input);
+    if (!contents || !contents->is_known()) return;
+    feeds.emplace_back();
+    for (const Element& element : contents->elements) feeds.back().push_back(static_cast<double>(*element.number));
+  }
+  site().supplied = supply_feeds(*node.op, feeds);
+  std::ranges::for_each(fields_of(*site().supplied), check_bounds);
 }
 
 std::vector<Solver::Value> Solver::relate_subgraph(std::span<const Value> arguments, std::vector<size_t> sources,
@@ -78,6 +120,7 @@ void Solver::seed_types() {
   const Fact::Source source = site().node->is_variable() ? Fact::Source::caller : Fact::Source::rule;
   for (const TensorType& type : site().node->types)
     site().outputs.push_back(seed(type.shape, source, type.dtype, source));
+  seed_contents();
 }
 
 void Solver::guarded(const std::function<void()>& work) {
@@ -94,7 +137,9 @@ void Solver::guarded(const std::function<void()>& work) {
 void Solver::relate() {
   guarded([&] {
     Site& entered = site();
-    entered.node->op->relate(Rule(*this));
+    supply_known_feeds();
+    (entered.supplied ? entered.supplied.get() : entered.node->op.get())->relate(Rule(*this));
+    seed_contents();
     for (const size_t state : entered.signature.states) entered.outputs.push_back(entered.inputs[state]);
     propagate();
     check_sizes(*this);
@@ -115,6 +160,7 @@ void Solver::finish() {
   };
   run_all(deferred_);
   if (!last_resorts_.empty() && std::ranges::none_of(sites_, is_open_variable)) run_all(last_resorts_);
+  name_open_extents();
   for (int site = 0; site < sites(); ++site) {
     site_ = site;
     guarded([&] { check_sizes(*this); });
@@ -123,7 +169,7 @@ void Solver::finish() {
 
 Solver::Value Solver::seed(const std::optional<Shape>& shape, Fact::Source shape_source, std::optional<DType> dtype,
                            Fact::Source dtype_source) {
-  const Value value{new_shape(), new_type(dtype ? DTypeSet{*dtype} : any_dtype)};
+  const Value value{new_shape(), new_type(dtype ? DTypeSet{*dtype} : every_dtype)};
   if (dtype) facts_.back().source = dtype_source;
   if (!shape) return value;
   shapes_[value.shape.id].rank = new_variable({}, Fact{shape_source, site_, {}, shape->rank()});
@@ -149,7 +195,10 @@ Inferred Solver::inferred(Value of) {
   const std::vector<int> extents = axes(of.shape);
   Shape& shape = result.shape.emplace();
   shape.reserve(extents.size());
-  for (const int axis : extents) shape.push_back(value(axis).value_or(unknown_extent));
+  for (const int axis : extents) {
+    const std::optional<Term> term = value(axis) || !keeps_definitions ? std::nullopt : term_of(axis);
+    shape.push_back(term ? named_extent(term->text()) : value(axis).value_or(unknown_extent));
+  }
   return result;
 }
 
@@ -191,6 +240,7 @@ void Solver::merge(int a, int b) {
   Variable& joined = variables_[b];
   joined.parent = a;
   kept.allowed.bits &= joined.allowed.bits;
+  if (kept.label == 0) kept.label = joined.label;
   kept.watchers.insert(kept.watchers.end(), joined.watchers.begin(), joined.watchers.end());
   joined.watchers = {};
   if (kept.fact >= 0) wake(kept);
@@ -207,7 +257,7 @@ void Solver::unify(int a, int b) {
 }
 
 void Solver::derive(int extent, int64_t value, int cause) {
-  const int because = variables_[root(variables_, cause)].fact;
+  const int because = variables_[root(variables_, cause)].fact;  // None, for a number that follows from names.
   unify(extent, new_variable({}, Fact{Fact::Source::derived, site_, {}, value, because}));
 }
 
@@ -280,12 +330,15 @@ void Solver::watch(Type type, std::function<bool()> relation) { watch(std::span(
 
 void Solver::propagate() {
   const int entered = site_;
+  // A relation that calls this is done before the next one starts.
+  if (std::exchange(is_propagating_, true)) return;
   for (; !queue_.empty(); queue_.pop_front()) {
     Relation& relation = relations_[queue_.front()];
     relation.queued = false;
     site_ = relation.site;
     if (relation.run && relation.run()) relation.run = nullptr;
   }
+  is_propagating_ = false;
   site_ = entered;
 }
 

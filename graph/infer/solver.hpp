@@ -6,9 +6,11 @@
 #include <span>
 #include <vector>
 
+#include "symgraph/graph/core/binder.hpp"
 #include "symgraph/graph/core/node_map.hpp"
 #include "symgraph/graph/core/signature.hpp"
 #include "symgraph/graph/infer.hpp"
+#include "symgraph/graph/infer/term.hpp"
 #include "symgraph/graph/rule.hpp"
 
 namespace symgraph {
@@ -53,6 +55,22 @@ class Solver {
     std::vector<Scope> subgraphs;
     /// The site of the node that holds it, if any.
     int holder = -1;
+    /// By input and by output, what a small tensor holds, or null. Either list may be short.
+    std::vector<std::shared_ptr<const Contents>> input_contents;
+    std::vector<std::shared_ptr<const Contents>> contents;
+    /// If the contents of its feeds are known, its operator with those as plain attributes.
+    std::unique_ptr<Operator> supplied;
+  };
+
+  /// A relation as named extents see it: result = floor((the operands combined + offset) / divisor).
+  struct Definition {
+    enum class Kind : uint8_t { sum, product, broadcast };
+
+    Kind kind = Kind::sum;
+    std::vector<int> operands;
+    int result = 0;
+    int64_t offset = 0;
+    int64_t divisor = 1;
   };
 
   static Solver& of(const Rule& rule) { return *rule.solver_; }
@@ -86,6 +104,14 @@ class Solver {
   void settle(Type type);
 
   Inferred inferred(Value value);
+
+  /// What an input of the entered node holds, with the values that its extents have by now.
+  std::optional<Contents> input_contents(size_t input);
+  /// Makes an extent equal to all others of that `named_extent`.
+  void name_extent(int extent, int64_t name);
+  void define(Definition definition);
+  /// Definitions cost time, and serve only where a named extent is open.
+  bool keeps_definitions = false;
 
   // What Rule is made of.
 
@@ -125,7 +151,9 @@ class Solver {
     std::string_view name;
     std::vector<int> watchers;
     /// For a dtype.
-    DTypeSet allowed = any_dtype;
+    DTypeSet allowed = every_dtype;
+    /// A `named_extent`, or 0.
+    int64_t label = 0;
   };
   struct ShapeVariable {
     int parent = 0;
@@ -148,6 +176,14 @@ class Solver {
   void merge(int a, int b);
   void wake(Variable& variable);
   void guarded(const std::function<void()>& work);
+  void supply_known_feeds();
+  void seed_contents();
+
+  void name_open_extents();
+  /// These two return whether an extent got a term.
+  bool apply(const Definition& definition);
+  bool set_term(int extent, const std::optional<Term>& term, int cause);
+  std::optional<Term> term_of(int extent);
 
   std::vector<Variable> variables_;
   std::vector<ShapeVariable> shapes_;
@@ -158,6 +194,10 @@ class Solver {
   std::deque<std::pair<int, std::function<void()>>> last_resorts_;
   std::deque<Site> sites_;
   int site_ = -1;
+  bool is_propagating_ = false;
+  std::map<int64_t, int> extents_by_name_;
+  std::deque<Definition> definitions_;
+  std::unordered_map<int, Term> terms_;
 };
 
 }  // namespace symgraph

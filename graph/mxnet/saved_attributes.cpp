@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "symgraph/engine/system/fail.hpp"
 #include "symgraph/graph/core/attributes.hpp"
@@ -9,9 +10,11 @@ namespace {
 
 using Code = std::pair<std::string_view, DType>;
 
-constexpr std::array dtype_codes{Code{"0", DType::float32}, Code{"1", DType::float64}, Code{"2", DType::float16},
-                                 Code{"3", DType::uint8},   Code{"4", DType::int32},   Code{"5", DType::int8},
-                                 Code{"6", DType::int64},   Code{"7", DType::boolean}, Code{"12", DType::bfloat16}};
+constexpr std::array dtype_codes{Code{"0", DType::float32},  Code{"1", DType::float64}, Code{"2", DType::float16},
+                                 Code{"3", DType::uint8},    Code{"4", DType::int32},   Code{"5", DType::int8},
+                                 Code{"6", DType::int64},    Code{"7", DType::boolean}, Code{"8", DType::int16},
+                                 Code{"9", DType::uint16},   Code{"10", DType::uint32}, Code{"11", DType::uint64},
+                                 Code{"12", DType::bfloat16}};
 
 std::optional<DType> parse_dtype_code(std::string_view text) {
   if (text == "-1") return std::nullopt;
@@ -19,11 +22,20 @@ std::optional<DType> parse_dtype_code(std::string_view text) {
   return found != dtype_codes.end() ? found->second : parse_dtype(text);
 }
 
+/// MXNet has no named extents, so their names are user attributes.
+std::string extent_key(size_t axis) { return fmt::format("__extent{}__", axis); }
+
 }  // namespace
 
 Attributes saved_attributes(const Node& node, ShapeDialect dialect) {
   Attributes all = node.op ? spell_attributes(*node.op, dialect) : Attributes();
-  if (std::optional<Shape> shape = node.hints.shape) all.emplace("__shape__", print_field({.member = &shape}, dialect));
+  if (std::optional<Shape> shape = node.hints.shape) {
+    for (size_t axis = 0; axis < shape->size(); ++axis) {
+      if ((*shape)[axis] < unknown_extent)
+        all.emplace(extent_key(axis), extent_name(std::exchange((*shape)[axis], unknown_extent)));
+    }
+    all.emplace("__shape__", print_field({.member = &shape}, dialect));
+  }
   if (node.hints.dtype)
     all.emplace("__dtype__", std::ranges::find(dtype_codes, *node.hints.dtype, &Code::second)->first);
   all.insert(node.annotations.begin(), node.annotations.end());
@@ -37,6 +49,11 @@ void annotate(Node& node, std::string key, std::string value, ShapeDialect diale
     node.hints.dtype = parse_dtype_code(value);
   } else {
     node.annotations.insert_or_assign(std::move(key), std::move(value));
+  }
+  for (size_t axis = 0; node.hints.shape && axis < node.hints.shape->size(); ++axis) {
+    int64_t& extent = (*node.hints.shape)[axis];
+    if (extent != unknown_extent) continue;
+    if (const auto name = node.annotations.extract(extent_key(axis))) extent = named_extent(name.mapped());
   }
 }
 

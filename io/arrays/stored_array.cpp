@@ -1,37 +1,19 @@
 #include "symgraph/io/arrays/stored_array.hpp"
 
 #include <algorithm>
-#include <limits>
+#include "symgraph/engine/tensor/convert.hpp"
 
 namespace symgraph {
 namespace {
 
 using Kind = StoredType::Kind;
 
-template <class Stored, class Wide>
-Tensor widen(std::string_view data, const Shape& shape) {
-  Tensor tensor = Tensor::zeros(shape, dtype_of<Wide>());
-  ByteReader elements(data);
-  for (Wide& element : tensor.mutable_values<Wide>()) {
-    const auto value = elements.read<Stored>();
-    if constexpr (std::is_same_v<Stored, uint64_t>) {
-      require(value <= std::numeric_limits<int64_t>::max(), "the uint64 value {} does not fit in int64", value);
-    }
-    element = static_cast<Wide>(value);
-  }
-  return tensor;
-}
-
 Tensor decode_little_endian(std::string_view data, StoredType type, const Shape& shape) {
   // Any byte but 0 is true in a file, while kernels count on 1.
-  if (type.kind == Kind::boolean) return widen<uint8_t, bool>(data, shape);
+  if (type.kind == Kind::boolean) return Tensor::borrow(data.data(), shape, DType::uint8).to(DType::boolean);
   for (const DType dtype : all_dtypes) {
     if (stored_type(dtype) == type) return Tensor::borrow(data.data(), shape, dtype).clone();
   }
-  if (type == StoredType{Kind::integer, 2}) return widen<int16_t, int32_t>(data, shape);
-  if (type == StoredType{Kind::natural, 2}) return widen<uint16_t, int32_t>(data, shape);
-  if (type == StoredType{Kind::natural, 4}) return widen<uint32_t, int64_t>(data, shape);
-  if (type == StoredType{Kind::natural, 8}) return widen<uint64_t, int64_t>(data, shape);
   fail("no dtype holds {} of {} bytes", type.kind == Kind::floating ? "floats" : "integers", type.bytes);
 }
 
@@ -41,9 +23,8 @@ StoredType stored_type(DType dtype) {
   const auto bytes = static_cast<uint8_t>(size_of(dtype));
   switch (dtype) {
     case DType::bfloat16: return {Kind::bfloat, bytes};
-    case DType::uint8: return {Kind::natural, bytes};
     case DType::boolean: return {Kind::boolean, bytes};
-    default: return {is_floating(dtype) ? Kind::floating : Kind::integer, bytes};
+    default: return {is_floating(dtype) ? Kind::floating : is_unsigned(dtype) ? Kind::natural : Kind::integer, bytes};
   }
 }
 

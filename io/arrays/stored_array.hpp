@@ -10,7 +10,7 @@
 
 namespace symgraph {
 
-/// How a file stores an element. Files know more integer widths than tensors do.
+/// How a file stores an element.
 struct StoredType {
   enum class Kind : uint8_t { floating, bfloat, integer, natural, boolean };
 
@@ -24,7 +24,6 @@ struct StoredType {
 StoredType stored_type(DType dtype);
 
 /// Takes an array's elements from a file. Nothing is allocated unless they are all there.
-/// 16-bit integers become int32, and wider unsigned ones int64.
 Tensor read_elements(ByteReader& file, StoredType type, const Shape& shape);
 
 /// The memory of a CPU tensor.

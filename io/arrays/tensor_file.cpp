@@ -11,6 +11,7 @@
 #include "symgraph/io/files/file.hpp"
 #include "symgraph/io/files/gzip.hpp"
 #include "symgraph/io/files/zip.hpp"
+#include "symgraph/io/onnx/document.hpp"
 
 namespace symgraph {
 namespace {
@@ -29,17 +30,24 @@ constexpr std::string_view auxiliary_prefix = "aux:";
   require(!text.starts_with('<'),
           "this is an HTML page, not arrays; download the raw file, not the page that shows it");
   require(!text.starts_with('{'), "this is JSON, not arrays; were the graph and the weights swapped?");
-  fail("this is not a .params, npz, npy, safetensors or IDX file");
+  fail("this is not a .params, npz, npy, safetensors or IDX file, nor an ONNX model");
 }
 
-NamedTensors read_uncompressed(std::string_view bytes, Allowance& allowance) {
+NamedTensors read_uncompressed(std::string_view bytes, const std::string& path, Allowance& allowance) {
   // First, because its leading length can equal another format's magic number.
   if (is_safetensors(bytes)) return read_safetensors(bytes);
   if (is_params(bytes)) return read_params(bytes, allowance);
   if (is_zip(bytes)) return read_npz(bytes, allowance);
   if (is_npy(bytes)) return {{default_array_name(0), read_npy(bytes)}};
   if (is_idx(bytes)) return {{default_array_name(0), read_idx(bytes)}};
-  refuse(bytes);
+  if (!onnx::is_model(bytes)) refuse(bytes);
+  NamedTensors initializers;
+  const onnx::Document document(bytes, path);
+  for (const onnx::StoredTensor& stored : document.model().graph.initializers) {
+    require(stored.value.defined(), "symgraph lacks the dtype of \"{}\"", stored.name);
+    initializers.push_back({stored.name, stored.value});
+  }
+  return initializers;
 }
 
 std::string without_prefix(const std::string& name) {
@@ -47,6 +55,16 @@ std::string without_prefix(const std::string& name) {
     if (name.starts_with(prefix)) return name.substr(prefix.size());
   }
   return name;
+}
+
+Tensor with_common_dtype(const Tensor& tensor) {
+  const DType dtype = tensor.dtype();
+  if (dtype == DType::uint64) {
+    for (const uint64_t value : tensor.values<uint64_t>())
+      require(value <= INT64_MAX, "the uint64 value {} does not fit in int64", value);
+  }
+  if (dtype == DType::int16 || dtype == DType::uint16) return tensor.to(DType::int32);
+  return dtype == DType::uint32 || dtype == DType::uint64 ? tensor.to(DType::int64) : tensor;
 }
 
 void write_npy(OutputFile& file, const TensorMap& tensors) {
@@ -67,23 +85,29 @@ Writer writer_for(const std::string& path) {
   fail("cannot tell which format to write to \"{}\": end the name with .params, .npz, .safetensors or .npy", path);
 }
 
-}  // namespace
-
-TensorMap tensors_from_bytes(std::string_view bytes, const TensorFileOptions& options) {
+/// `path` is empty unless the bytes are a file's.
+TensorMap read_tensors(std::string_view bytes, const std::string& path, const TensorFileOptions& options) {
   const bool compressed = is_gzip(bytes) && !is_safetensors(bytes);
   Allowance allowance(bytes.size());
   const Tensor unpacked = compressed ? gunzip(bytes) : Tensor();
   TensorMap tensors;
-  for (NamedTensor& array : read_uncompressed(compressed ? bytes_of(unpacked) : bytes, allowance)) {
+  for (NamedTensor& array : read_uncompressed(compressed ? bytes_of(unpacked) : bytes, path, allowance)) {
     const std::string name = options.keep_prefixes ? array.name : without_prefix(array.name);
+    if (!options.keep_dtypes) array.tensor = with_common_dtype(array.tensor);
     require(tensors.emplace(name, std::move(array.tensor)).second, "two arrays are called \"{}\"", name);
   }
   return tensors;
 }
 
+}  // namespace
+
+TensorMap tensors_from_bytes(std::string_view bytes, const TensorFileOptions& options) {
+  return read_tensors(bytes, {}, options);
+}
+
 TensorMap load_tensors(const std::string& path, const TensorFileOptions& options) {
   const FileContents file(path);
-  return within("cannot read", path, [&] { return tensors_from_bytes(file.bytes(), options); });
+  return within("cannot read", path, [&] { return read_tensors(file.bytes(), path, options); });
 }
 
 Tensor load_tensor(const std::string& path) {

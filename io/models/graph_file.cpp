@@ -4,6 +4,7 @@
 #include "symgraph/graph/mxnet/json.hpp"
 #include "symgraph/graph/mxnet/spelling.hpp"
 #include "symgraph/io/files/file.hpp"
+#include "symgraph/io/onnx/import.hpp"
 #include "symgraph/io/register_operator.hpp"
 #include "symgraph/registry/registry.hpp"
 
@@ -31,7 +32,13 @@ Symbol from_json(std::string_view text, const GraphFileOptions& options) {
 void save(const Symbol& graph, const std::string& path) { write_file(path, to_json(graph)); }
 
 Symbol load(const std::string& path, const GraphFileOptions& options) {
-  return read_graph(FileContents(path).bytes(), path, options);
+  const FileContents file(path);
+  if (!onnx::is_model(file.bytes())) return read_graph(file.bytes(), path, options);
+  try {
+    return onnx::import_model(onnx::Document(file.bytes(), path).model()).graph;
+  } catch (const Error& error) {
+    fail("cannot load {}: {}", path, error.what());
+  }
 }
 
 std::vector<OperatorInfo> list_operators() {

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "symgraph/engine/system/fail.hpp"
+#include "symgraph/executor/evaluate.hpp"
 #include "symgraph/graph/core/traversal.hpp"
 #include "symgraph/graph/labels.hpp"
 #include "symgraph/io/tensor_file.hpp"
@@ -30,6 +31,7 @@ std::set<std::string> read_by_inference(const Symbol& graph) {
 Predictor::Predictor(Symbol graph, TensorMap weights, BindOptions options)
     : graph_(std::move(graph)), options_(std::move(options)) {
   options_.parameters.clear();
+  weights.merge(concrete_values(graph_));
   const std::set<std::string> needed =
       read_by_inference(without_absent_labels(graph_, [&](const std::string& name) { return weights.contains(name); }));
   Known known;
@@ -88,7 +90,9 @@ std::vector<Tensor> Predictor::predict(const TensorMap& inputs) {
 Predictor load_model(const std::string& graph_path, const std::string& weights_path, const BindOptions& options,
                      const GraphFileOptions& graph_options) {
   Symbol graph = load(graph_path, graph_options);
-  return {std::move(graph), load_tensors(weights_path), options};
+  if (weights_path.empty()) return {std::move(graph), {}, options};
+  const bool keeps_dtypes = !concrete_values(graph).empty();
+  return {std::move(graph), load_tensors(weights_path, {.keep_dtypes = keeps_dtypes}), options};
 }
 
 }  // namespace symgraph

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "symgraph/engine/system/fail.hpp"
+#include "symgraph/engine/tensor/convert.hpp"
 #include "symgraph/graph/rule.hpp"
 
 namespace symgraph::core {
@@ -39,17 +40,14 @@ inline Type label_type(const Rule& r, Type data) {
 }
 
 /// Up to here a dtype holds every whole number.
-constexpr int64_t largest_exact_integer(DType dtype) {
+inline int64_t largest_exact_integer(DType dtype) {
   switch (dtype) {
     case DType::boolean: return 1;
-    case DType::int8: return INT8_MAX;
-    case DType::uint8: return UINT8_MAX;
-    case DType::int32: return INT32_MAX;
     case DType::bfloat16: return 1 << 8;
     case DType::float16: return 1 << 11;
     case DType::float32: return 1 << 24;
     case DType::float64: return int64_t{1} << 53;
-    default: return INT64_MAX;
+    default: return size_of(dtype) == 8 ? INT64_MAX : static_cast<int64_t>(highest_integer(dtype));
   }
 }
 

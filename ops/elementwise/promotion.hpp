@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "symgraph/engine/tensor/convert.hpp"
 #include "symgraph/graph/rule.hpp"
 
 namespace symgraph {
@@ -13,8 +14,11 @@ inline DType promoted(DType a, DType b) {
   if (a == b || b == DType::boolean) return a;
   if (a == DType::boolean) return b;
   if (is_floating(a) != is_floating(b)) return is_floating(a) ? a : b;
-  if (size_of(a) == size_of(b)) return is_floating(a) ? DType::float32 : DType::int32;
-  return size_of(a) > size_of(b) ? a : b;
+  if (size_of(a) < size_of(b)) std::swap(a, b);
+  if (is_floating(a)) return size_of(a) == size_of(b) ? DType::float32 : a;
+  const bool holds_both = is_unsigned(a) == is_unsigned(b) || (is_unsigned(b) && size_of(a) > size_of(b));
+  if (holds_both) return a;
+  return size_of(a) < 4 ? DType::int32 : DType::int64;
 }
 
 /// The type that `choose` makes of two others. Operands that nothing settles follow a floating one, or each other.

@@ -23,7 +23,10 @@ struct UnaryOp {
   UnaryOp() = default;
   UnaryOp(const UnaryFunction& function) : function(&function), name(first_word(function.names)), doc(function.doc) {}
 
-  void traits(Traits& t) const { t.keeps_terms = name == "negative"; }
+  void traits(Traits& t) const {
+    t.keeps_terms = name == "negative";
+    t.is_sigmoid = name == "sigmoid";
+  }
   void relate(const Rule& r) const { core::relate_same_type(r, function->dtypes); }
   Expr prepare(const Binder& b) const { return function->formula(b.input()); }
   void gradient(Backward& g) const {

@@ -82,10 +82,20 @@ struct Cast {
   void fields(Fields& f) { f("dtype", dtype, "The output's dtype.").required(); }
   void relate(const Rule& r) const {
     const Dims shape = r.dims();
-    r.input("data", r.type(any_dtype), shape);
+    r.input("data", r.type(every_dtype), shape);
     r.output(r.type(dtype), shape);
   }
-  View prepare(const Binder& b) const { return b.program().convert(b.input(), dtype); }
+  View prepare(const Binder& b) const {
+    const View& x = b.input();
+    // Kernels see the upper half of uint64 as negative.
+    if (x.dtype == DType::uint64 && is_floating(dtype)) {
+      const Expr real = Expr(x).cast(DType::float64);
+      return b.program().map(math::select(real < 0, real + 0x1p64, real), dtype);
+    }
+    if (dtype == DType::uint64 && is_floating(x.dtype))
+      return b.program().map(math::select(Expr(x) >= 0x1p63, Expr(x) - 0x1p64, x), dtype);
+    return b.program().convert(x, dtype);
+  }
   static void gradient(Backward& g) { g.set(0, core::as(g.input().dtype(), g.output_grad())); }
 };
 

@@ -31,6 +31,7 @@ struct ActivationOp : core::SameType<floating> {
   static constexpr std::string_view name = "Activation", doc = "An activation function; softrelu is log(1 + e^x).";
   ActivationType act_type = ActivationType::relu;
 
+  void traits(Traits& t) const { t.is_sigmoid = act_type == ActivationType::sigmoid; }
   void fields(Fields& f) {
     f("act_type", act_type, {"relu", "sigmoid", "tanh", "softrelu", "softsign"}, "The function.").required();
   }

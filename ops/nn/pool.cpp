@@ -13,10 +13,8 @@ double lowest(DType dtype) {
     case DType::float16: return -65504;
     case DType::bfloat16: return -0x1.fep127;
     case DType::float32: return std::numeric_limits<float>::lowest();
-    case DType::int8: return std::numeric_limits<int8_t>::lowest();
-    case DType::uint8: return 0;
-    case DType::int32: return std::numeric_limits<int32_t>::lowest();
-    default: return std::numeric_limits<double>::lowest();
+    case DType::float64: return std::numeric_limits<double>::lowest();
+    default: return lowest_integer(dtype);
   }
 }
 

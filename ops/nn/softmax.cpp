@@ -67,7 +67,10 @@ struct SoftmaxOp : Softmax {
   static constexpr std::string_view name = variant.name, doc = variant.doc;
   bool use_length = false;
 
-  static void traits(Traits& t) { t.gives_log_probabilities = variant.logarithm; }
+  void traits(Traits& t) const {
+    t.gives_log_probabilities = variant.logarithm;
+    t.is_softmax = !variant.logarithm && !variant.negates && !temperature && !use_length;
+  }
   void fields(Fields& f) {
     f("axis", axis, "The axis to normalise.");
     f("temperature", temperature, "What the data is divided by first.");
@@ -142,6 +145,7 @@ struct SoftmaxActivation {
   enum class Mode : uint8_t { instance, channel };
   Mode mode = Mode::instance;
 
+  static void traits(Traits& t) { t.is_softmax = true; }
   void fields(Fields& f) { f("mode", mode, {"instance", "channel"}, "The last axis, or axis 1."); }
   Softmax attributes() const { return {.axis = mode == Mode::channel ? 1 : -1}; }
   void relate(const Rule& r) const { SoftmaxOp<of_data>{attributes()}.relate(r); }

@@ -31,8 +31,8 @@ struct RandomInteger {
     r.output(r.type(dtype), open_shape(r, shape));
     require(low < high, "there is no integer from {} to below {}", low, high);
     const int64_t most = core::largest_exact_integer(dtype);
-    const bool is_unsigned = dtype == DType::uint8 || dtype == DType::boolean;
-    const int64_t least = is_unsigned ? 0 : -most - (is_floating(dtype) ? 0 : 1);
+    const bool lacks_sign = is_unsigned(dtype) || dtype == DType::boolean;
+    const int64_t least = lacks_sign ? 0 : -most - (is_floating(dtype) ? 0 : 1);
     require(low >= least && high - 1 <= most, "{} cannot hold every integer from {} to below {}", dtype, low, high);
   }
   Symbol expand(const Expansion& e) const {

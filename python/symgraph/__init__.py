@@ -23,6 +23,7 @@ from symgraph import (
     module,
     name,
     ndarray,
+    onnx,
     operator,
     optimizer,
     random,
@@ -34,6 +35,7 @@ from symgraph._array.tape import set_winograd
 from symgraph._base.context import Context, cpu, cpu_pinned, current_context, gpu
 from symgraph._base.scopes import AttrScope, is_np_shape, np_shape, set_np_shape, use_np_shape
 from symgraph._core import MXNetError
+from symgraph._model.deployment import load_model
 
 __version__: str = _core.version
 
@@ -47,6 +49,7 @@ current_device = current_context
 __all__ = [
     "AttrScope", "Context", "Device", "MXNetError", "attribute", "autograd", "base", "callback", "context", "contrib",
     "cpu", "cpu_pinned", "current_context", "current_device", "executor", "gluon", "gpu", "init", "initializer", "io",
-    "is_np_shape", "lr_scheduler", "metric", "mod", "model", "module", "name", "nd", "ndarray", "np_shape", "operator",
-    "optimizer", "random", "set_np_shape", "set_winograd", "sym", "symbol", "test_utils", "use_np_shape", "util",
+    "is_np_shape", "load_model", "lr_scheduler", "metric", "mod", "model", "module", "name", "nd", "ndarray", "np_shape",
+    "onnx", "operator", "optimizer", "random", "set_np_shape", "set_winograd", "sym", "symbol", "test_utils",
+    "use_np_shape", "util",
 ]  # fmt: skip

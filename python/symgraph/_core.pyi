@@ -32,6 +32,14 @@ class DType(enum.Enum):
 
     bool = 8
 
+    int16 = 9
+
+    uint16 = 10
+
+    uint32 = 11
+
+    uint64 = 12
+
 class Device:
     @property
     def is_gpu(self) -> bool: ...
@@ -231,6 +239,8 @@ def from_json(text: str) -> Symbol: ...
 
 def save(graph: Symbol, path: str) -> None: ...
 
+def save_onnx(graph: Symbol, weights: Mapping[str, Tensor], path: str, shapes: Mapping[str, tuple[int, ...]], dtypes: Mapping[str, DType]) -> None: ...
+
 def load(path: str) -> Symbol: ...
 
 def without_labels(graph: Symbol, absent: Sequence[str]) -> Symbol: ...
@@ -274,7 +284,11 @@ class Executor:
     def training_steps(self, arg: int, /) -> None: ...
 
 class Predictor:
+    @overload
     def __init__(self, graph: Symbol, weights: Mapping[str, Tensor], device: Device, seed: int) -> None: ...
+
+    @overload
+    def __init__(self, path: str, weights: str, device: Device, seed: int, threads: int, bfloat16: bool) -> None: ...
 
     def predict(self, inputs: Mapping[str, Tensor]) -> list[Tensor]: ...
 

@@ -126,7 +126,7 @@ void keep_equal(TensorMap saved, TensorMap& values) {
 }
 
 TensorMap read_verified(std::string_view bytes) {
-  TensorMap file = tensors_from_bytes(bytes, {.keep_prefixes = true});
+  TensorMap file = tensors_from_bytes(bytes, {.keep_prefixes = true, .keep_dtypes = true});
   require(file.contains(key("version")), "it holds arrays, but is not a checkpoint");
   const int64_t version = number_at(file, key("version"));
   require(version == format_version, "its format has version {}, and this symgraph reads version {}", version,

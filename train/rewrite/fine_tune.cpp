@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <set>
 
+#include <ranges>
 #include "symgraph/autograd/grad.hpp"
 #include "symgraph/engine/system/fail.hpp"
 #include "symgraph/graph/core/traversal.hpp"
 #include "symgraph/ops/elementwise.hpp"
+#include "symgraph/ops/losses.hpp"
+#include "symgraph/train/export.hpp"
 #include "symgraph/train/rewrite/loss_scaling.hpp"
 #include "symgraph/train/rewrite/patterns.hpp"
 
@@ -36,7 +39,37 @@ Symbol with_frozen_states(const Symbol& layer, const std::set<const Node*>& stat
   return Node::output(std::move(copy), 0);
 }
 
+/// The same output without the operator that makes probabilities of it, if that is last but for reshaping.
+Symbol logits_of(const Symbol& output, bool Traits::* makes_probabilities) {
+  std::vector<Symbol> reshapes;
+  Symbol value = output;
+  for (; traits_of(value).keeps_terms; value = value.inputs()[0]) reshapes.push_back(value);
+  if (!(traits_of(value).*makes_probabilities)) return output;
+  value = value.inputs()[0];
+  for (const Symbol& reshape : reshapes | std::views::reverse) {
+    std::vector<Symbol> inputs = reshape.inputs();
+    inputs[0] = value;
+    value = with_inputs(reshape, std::move(inputs));
+  }
+  return value;
+}
+
 }  // namespace
+
+Symbol with_loss(const Symbol& graph, LossKind kind, const std::string& label) {
+  const Symbol prediction = inference_graph(graph)[0];
+  require(std::ranges::count(prediction.list_arguments(), label) == 0,
+          "the graph already has a variable \"{}\"; give the label another name", label);
+  const Symbol target = variable(label);
+  switch (kind) {
+    case LossKind::cross_entropy: return cross_entropy(logits_of(prediction, &Traits::is_softmax), target, {}, "loss");
+    case LossKind::binary_cross_entropy:
+      return binary_cross_entropy(logits_of(prediction, &Traits::is_sigmoid), target, {}, "loss");
+    case LossKind::mean_squared_error: return mean_squared_error(prediction, target, {}, "loss");
+    case LossKind::mean_absolute_error: return mean_absolute_error(prediction, target, {}, "loss");
+    default: return huber_loss(prediction, target, {}, "loss");
+  }
+}
 
 Symbol freeze(const Symbol& graph, const Patterns& variables) {
   std::vector<std::string> names;

@@ -1,5 +1,7 @@
 // The common primitives in Highway, compiled once per instruction set and chosen at run time.
 
+#include <algorithm>
+#include <cmath>
 #include <limits>
 #include <type_traits>
 
@@ -97,6 +99,27 @@ void apply_loop(const void* a, const void* b, const void* c, void* result, int64
   }
 }
 
+/// Exported models hold the exponents of their squares and cubes in tensors.
+void power_loop(const void* a, const void* b, const void* /*c*/, void* result, int64_t count) {
+  const hn::ScalableTag<float> d;
+  const auto step = static_cast<int64_t>(hn::Lanes(d));
+  const auto* x = static_cast<const float*>(a);
+  const auto* y = static_cast<const float*>(b);
+  auto* out = static_cast<float*>(result);
+  for (int64_t i = 0; i < count; i += step) {
+    const int64_t n = std::min(step, count - i);
+    const auto base = hn::LoadN(d, x + i, n);
+    const auto exponent = hn::LoadNOr(hn::Set(d, 2), d, y + i, n);
+    const auto is_cube = hn::Eq(exponent, hn::Set(d, 3));
+    if (hn::AllTrue(d, hn::Or(is_cube, hn::Eq(exponent, hn::Set(d, 2))))) {
+      hn::StoreN(hn::Mul(hn::Mul(base, base), hn::IfThenElse(is_cube, base, hn::Set(d, 1))), d, out + i, n);
+      continue;
+    }
+    for (int64_t k = i; k < i + n; ++k)
+      out[k] = y[k] == 2 || y[k] == 3 ? x[k] * x[k] * (y[k] == 3 ? x[k] : 1) : std::pow(x[k], y[k]);
+  }
+}
+
 template <class T>
 void sum_loop(const void* values, int64_t count, void* result) {
   const hn::ScalableTag<T> d;
@@ -147,6 +170,7 @@ void replace_all(ArrayOps& float32, ArrayOps& float64) {
   replace_arithmetic<float>(float32);
   replace_arithmetic<double>(float64);
   replace<float, exp, expm1, log, log1p, tanh, erf>(float32);  // float64 keeps libm's accuracy.
+  float32.apply[static_cast<size_t>(power)] = &power_loop;
 }
 
 }  // namespace

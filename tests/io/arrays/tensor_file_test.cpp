@@ -81,7 +81,7 @@ TEST_CASE("Every format keeps every dtype, shape and name", "[io]") {
     tensors[std::string(to_string(dtype))] = Tensor::from({3, 1}, {0.0, 1.0, 100.25}).to(dtype);
   }
   for (const char* extension : {".params", ".npz", ".safetensors"}) {
-    const TensorMap loaded = tensors_from_bytes(saved(tensors, extension));
+    const TensorMap loaded = tensors_from_bytes(saved(tensors, extension), {.keep_dtypes = true});
     REQUIRE(loaded.size() == tensors.size());
     for (const auto& [name, tensor] : tensors) {
       CAPTURE(extension, name);
