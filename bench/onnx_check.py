@@ -84,9 +84,7 @@ def check_model(model: Path, inputs: Path, symgraph: SymgraphProgram) -> Result:
 def check_export(graph: Path, shapes: dict[str, list[int]], open_axes: list[int], symgraph: SymgraphProgram) -> Result:
     symgraph("convert", graph, symgraph.work / "saved.json")
     values = gather_values(symgraph, graph.parent, SavedGraph(symgraph.work / "saved.json"), shapes)
-    for file in graph.parent.glob("inputs.npz"):
-        shapes = shapes or {name: list(array.shape) for name, array in np.load(file).items()}
-    inputs = {name: value for name, value in values.items() if name in shapes}
+    inputs = {name: values[name] for name in shapes or list(values)[:1]}
     weights, exported = symgraph.work / "weights.npz", symgraph.work / "exported.onnx"
     np.savez(weights, **{name: value for name, value in values.items() if name not in inputs})  # type: ignore[arg-type]
     options = []
@@ -99,12 +97,15 @@ def check_export(graph: Path, shapes: dict[str, list[int]], open_axes: list[int]
         onnx.checker.check_model(exported, full_check=True)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
         return "DIFFERS", f"the checker says: {error}"
-    again = judged(
-        run(symgraph, exported, {each.name: inputs[each.name] for each in onnx.load(exported).graph.input}), want
-    )
-    return (
-        judged(run_in_runtime(exported, inputs), want) if again[0] == "agrees" else (again[0], f"read back: {again[1]}")
-    )
+    written = onnx.load(exported).graph
+    # Losses give way to their predictions, so outputs are paired by name.
+    report = json.loads(symgraph("infer", graph, "--partial", "--json"))
+    by_name = dict(zip([each["name"] for each in report["outputs"]], want.values(), strict=False))
+    want = {f"output{i}": by_name[each.name] for i, each in enumerate(written.output) if each.name in by_name}
+    if not want:
+        return "has only losses", ""
+    verdict, error = judged(run(symgraph, exported, {each.name: inputs[each.name] for each in written.input}), want)
+    return judged(run_in_runtime(exported, inputs), want) if verdict == "agrees" else (verdict, f"read back: {error}")
 
 
 def chosen_checks(arguments: argparse.Namespace) -> Iterator[tuple[str, Check]]:

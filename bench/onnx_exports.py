@@ -1,6 +1,6 @@
 """Small random transformers and convolutional networks, exported by both of PyTorch's ONNX exporters with open extents.
 
-Each goes into a folder with inputs of other shapes than the export's, and with PyTorch's outputs and gradients for them.
+Each goes into a folder with inputs of other shapes than the export's, and PyTorch's outputs and gradients for them.
 """
 
 import argparse

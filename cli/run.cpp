@@ -24,11 +24,13 @@ DTypeMap choose_dtypes(const Model& model, const TensorMap& inputs) {
     given.shapes[name] = input.shape();
     given.dtypes[name] = input.dtype();
   }
-  const Inference declared =
-      model.declared_inputs.empty() ? Inference() : infer_partial(model.graph, model.known({.shapes = given.shapes}));
   for (const std::string& name : model.declared_inputs) {
     if (!inputs.contains(name) && !model.weights.contains(name))
       throw Error(fmt::format("--inputs lacks the model's input \"{}\"", name));
+  }
+  const Inference declared =
+      model.declared_inputs.empty() ? Inference() : infer_partial(model.graph, model.known({.shapes = given.shapes}));
+  for (const std::string& name : model.declared_inputs) {
     if (inputs.contains(name) && declared[name].dtype) given.dtypes[name] = *declared[name].dtype;
   }
   if (!model.declared_inputs.empty()) return given.dtypes;

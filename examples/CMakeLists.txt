@@ -20,6 +20,7 @@ endfunction()
 
 symgraph_example(custom_operator)
 symgraph_example(fine_tune)
+symgraph_example(fine_tune_onnx)
 symgraph_example(gan)
 symgraph_example(lstm)
 symgraph_example(pendulum)

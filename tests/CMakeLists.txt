@@ -36,7 +36,7 @@ set_source_files_properties(robustness/load_test.cpp PROPERTIES COMPILE_FLAGS ${
 target_link_libraries(symgraph_tests PRIVATE ${OpenMP_CXX_LIBRARIES})
 
 add_dependencies(symgraph-tests symgraph-cli fashion-mnist ssd)
-add_dependencies(symgraph-tests custom-operator fine-tune gan lstm pendulum serve transformer)
+add_dependencies(symgraph-tests custom-operator fine-tune fine-tune-onnx gan lstm pendulum serve transformer)
 
 if(SYMGRAPH_MPI)
   set_source_files_properties(parallel/mpi_test.cpp PROPERTIES COMPILE_DEFINITIONS SYMGRAPH_MPIRUN="${MPIEXEC_EXECUTABLE}")

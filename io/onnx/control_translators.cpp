@@ -9,8 +9,6 @@
 namespace symgraph::onnx {
 namespace {
 
-using S = const Source&;
-
 Symbols with_first_last(Symbols values, int64_t count) {
   std::ranges::rotate(values, values.begin() + count);
   return values;
@@ -57,7 +55,14 @@ Translation while_loop_of(S s) {
       apply_holder(Application(*find_schema("Loop")), inputs, body.outputs.size() - 1, {body}, start, s.node.name);
   Symbols outputs = with_first_last(loop.outputs(), std::ssize(states));
   // Our stacks have zeros for the turns that did not run.
-  for (Symbol& stack : std::span(outputs).first(stacks)) {
+  for (int64_t i = 0; i < stacks; ++i) {
+    Symbol& stack = outputs[i];
+    // After no turn at all, a runtime cannot tell the shape of a turn's output.
+    Shape shape = s.output_types[i].shape.value_or(Shape(1, unknown_extent));
+    if (shape.complete() && shape.elements() > 0) {
+      shape[0] = -1;
+      stack = s.op("Reshape", {stack}, {{"shape", shape}});
+    }
     const Symbol missing = s.op("Sub", {limit, s.op("Shape", {stack}, {{"end", 1}})});
     stack = s.op("Pad",
                  {stack, s.op("Concat", {constant_tensor(Tensor::zeros({1}, DType::int64)), missing}, {{"axis", 0}})},

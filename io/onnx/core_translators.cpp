@@ -9,8 +9,6 @@
 namespace symgraph::onnx {
 namespace {
 
-using S = const Source&;
-using Integers = std::vector<int64_t>;
 using Renaming = std::pair<std::string_view, std::string_view>;
 
 constexpr auto unary_names = std::to_array<Renaming>({
@@ -113,6 +111,13 @@ Translation gelu_of(S s) {
   return with_number(s, "Mul", s.op("Mul", {s[0], cumulative}), 0.5);
 }
 
+Translation smooth_l1_of(S s) {
+  const double curvature = s.real("scalar") * s.real("scalar");
+  const Symbol size = s.op("Abs", {s[0]});
+  return s.op("Where", {with_number(s, "Greater", size, 1 / curvature), with_number(s, "Sub", size, 0.5 / curvature),
+                        with_number(s, "Mul", s.op("Mul", {size, size}), 0.5 * curvature)});
+}
+
 /// ONNX Runtime's Where takes no booleans.
 Symbol chosen(S s, const Symbol& condition, const Symbol& a, const Symbol& b) {
   if (s.result_dtype() != DType::boolean) return s.op("Where", {condition, a, b});
@@ -155,7 +160,9 @@ Translation scatter_of(S s) {
 
 Translation sort_of(S s) {
   const int64_t axis = s.integer("axis");
-  return s.op("TopK", {s[0]},
+  // Runtimes give NaN no certain place, and ours is the greatest.
+  const Symbol keys = is_floating(s.dtype()) ? s.op("Where", {s.op("IsNaN", {s[0]}), s.number(HUGE_VAL), s[0]}) : s[0];
+  return s.op("TopK", {keys},
               {{"k", s.result_shape()[axis]}, {"axis", axis}, {"largest", s.flag("descending") ? 1 : 0}}, 2)[1];
 }
 
@@ -227,6 +234,8 @@ std::span<const Translator> core_translators() {
   using X = const Symbol&;
   static constexpr auto all = std::to_array<Translator>({
       {" _alias _copy BlockGrad MakeLoss make_loss _contrib_gradientmultiplier ", [](S s) -> T { return s[0]; }},
+      // Its expansion reads the graph behind its inputs, which a translation does not see.
+      {" _gradient ", [](S) -> T { throw Untranslatable{"ONNX does not differentiate"}; }},
       {" Cast ", [](S s) -> T { return s.as(s.result_dtype(), 0); }},
       {" _checked_index ", [](S s) -> T { return s.as(DType::int64, 0); }},
       {" clip ", [](S s) -> T { return s.op("Clip", {s[0], s.number(s.real("a_min")), s.number(s.real("a_max"))}); }},
@@ -257,6 +266,7 @@ std::span<const Translator> core_translators() {
       {" hard_sigmoid ",
        [](S s) -> T { return s.op("HardSigmoid", {s[0]}, {{"alpha", s.real("alpha")}, {"beta", s.real("beta")}}); }},
       {" _gelu ", gelu_of},
+      {" smooth_l1 ", smooth_l1_of},
       {" _select ", [](S s) -> T { return chosen(s, s.as(DType::boolean, 0), s[1], s[2]); }},
       {" _masked ", [](S s) -> T { return chosen(s, s.as(DType::boolean, 0), s[1], s.number(0, s.dtype(1))); }},
       {" _multiply_add ", [](S s) -> T { return s.op("Add", {s.op("Mul", {s[0], s[1]}), s[2]}); }},

@@ -60,6 +60,14 @@ struct Source {
   Field field(std::string_view name) const;
 };
 
+/// Why a node cannot go out.
+struct Untranslatable {
+  std::string reason;
+};
+
+using S = const Source&;
+using Integers = std::vector<int64_t>;
+
 /// The forms for a node's first outputs. None, to have its expansion go out instead.
 struct Translation : Symbols {
   Translation() = default;
@@ -75,6 +83,7 @@ struct Translator {
 
 std::span<const Translator> core_translators();
 std::span<const Translator> layer_translators();
+std::span<const Translator> vision_translators();
 std::span<const Translator> control_translators();
 /// Of the element-wise operators; none for any other.
 Translation translate_elementwise(const Source& s);
@@ -83,6 +92,7 @@ Translation translate_elementwise(const Source& s);
 struct Probe {
   std::vector<int64_t> sizes;
   Symbols outputs;
+  std::vector<Shape> shapes;
 };
 
 /// One graph that does for all sizes what the probes do for theirs. They may differ in constants alone, which it then

@@ -8,8 +8,6 @@
 namespace symgraph::onnx {
 namespace {
 
-using S = const Source&;
-using Integers = std::vector<int64_t>;
 using Bounds = std::vector<std::optional<int64_t>>;
 
 Integers both_ends(Integers begin, const Integers& end) {
@@ -184,54 +182,6 @@ Symbol looked_up(S s, size_t table, size_t indices, int64_t axis) {
   return s.op("Gather", {s[table], index}, {{"axis", axis}});
 }
 
-Translation upsampling_of(S s) {
-  if (s.text("sample_type") != "nearest") return {};
-  const auto scale = static_cast<double>(s.integer("scale"));
-  Application resize(*find_schema("Resize"));
-  resize.set("coordinate_transformation_mode", "asymmetric").set("nearest_mode", "floor");
-  Symbols parts{Application(resize).set("scales", std::vector{1.0, 1.0, scale, scale}).apply({s[0]}, 1, s.node.name)};
-  for (const Symbol& other : std::span(s.inputs).subspan(1)) {
-    const Symbol sizes = s.op(
-        "Concat", {s.op("Shape", {other}, {{"end", 2}}), s.op("Shape", {parts[0]}, {{"start", 2}})}, {{"axis", 0}});
-    parts.push_back(resize.apply({other, {}, {}, sizes}, 1, s.node.name));
-  }
-  if (parts.size() == 1) return parts[0];
-  return s.text("multi_input_mode") == "sum" ? s.op("Sum", parts) : s.op("Concat", parts, {{"axis", 1}});
-}
-
-Translation bilinear_resize_of(S s) {
-  const Shape plane = s.result_shape().sub(2, 4);
-  const auto height = s.get<std::optional<double>>("scale_height");
-  const auto width = s.get<std::optional<double>>("scale_width");
-  Symbol sizes;
-  if (plane.complete()) {
-    sizes = constant_tensor(Tensor::from<int64_t>({2}, plane));
-  } else if (s.text("mode") == "like") {
-    sizes = s.op("Shape", {s[1]}, {{"start", 2}});
-  } else if (s.text("mode") == "size" && height && width) {
-    const Symbol scales = constant_tensor(Tensor::from({2}, {*height, *width}).to(DType::float32));
-    sizes = s.cast(s.op("Mul", {s.cast(s.op("Shape", {s[0]}, {{"start", 2}}), DType::float32), scales}), DType::int64);
-  } else {
-    return {};
-  }
-  return s.op("Resize", {s[0], {}, {}, s.op("Concat", {s.op("Shape", {s[0]}, {{"end", 2}}), sizes}, {{"axis", 0}})},
-              {{"mode", "linear"},
-               {"coordinate_transformation_mode", s.flag("align_corners") ? "align_corners" : "pytorch_half_pixel"}});
-}
-
-Translation roi_align_of(S s) {
-  if (s.flag("position_sensitive")) return {};
-  const auto columns = [&](int64_t begin, int64_t end) {
-    return s.op("Slice", {s[1]}, {{"starts", begin}, {"ends", end}, {"axes", 1}});
-  };
-  return s.op("RoiAlign", {s[0], columns(1, 5), s.cast(s.op("Squeeze", {columns(0, 1)}, {{"axes", 1}}), DType::int64)},
-              {{"output_height", s.list("pooled_size")[0]},
-               {"output_width", s.list("pooled_size")[1]},
-               {"sampling_ratio", std::max<int64_t>(s.integer("sample_ratio"), 0)},
-               {"spatial_scale", s.real("spatial_scale")},
-               {"coordinate_transformation_mode", s.flag("aligned") ? "half_pixel" : "output_half_pixel"}});
-}
-
 /// Its open extents must be those of an input of the graph, as a state's batch is.
 Symbol filled(S s, double value) {
   Symbols extents;
@@ -281,8 +231,8 @@ class RnnTranslation {
         inputs.push_back(part(s.as(s.dtype(), 2 + i), layer * directions_, directions_));
       const Symbol results = cell.apply(inputs, 1 + states, s.node.name);
       x = s.op("Reshape", {s.op("Transpose", {results[0]}, {{"perm", Integers{0, 2, 1, 3}}})},
-               {{"shape", Integers{0, 0, -1}}});
-      for (size_t i = 0; i < states; ++i) last[i].push_back(results[1 + i]);
+               {{"shape", Integers{0, 0, directions_ * width_}}});
+      for (size_t i = 0; i < states; ++i) last[i].push_back(last_state(results[1 + i], inputs[4], inputs[5 + i]));
     }
     Symbols all{x};
     for (size_t i = 0; s.flag("state_outputs") && i < states; ++i) all.push_back(joined(last[i]));
@@ -295,6 +245,12 @@ class RnnTranslation {
   }
   Symbol joined(const Symbols& parts) const {
     return parts.size() == 1 ? parts[0] : s_->op("Concat", parts, {{"axis", 0}});
+  }
+
+  /// An empty sequence keeps its first state, where ONNX Runtime gives zeros.
+  Symbol last_state(const Symbol& state, const Symbol& lengths, const Symbol& first) const {
+    if (!lengths.defined()) return state;
+    return s_->op("Where", {s_->cast(s_->op("Unsqueeze", {lengths}, {{"axes", 1}}), DType::boolean), state, first});
   }
 
   /// W, R and B.
@@ -363,16 +319,6 @@ std::span<const Translator> layer_translators() {
       {" RNN ", rnn_of},
       {" Embedding ", [](S s) -> T { return looked_up(s, 1, 0, 0); }},
       {" take ", [](S s) -> T { return looked_up(s, 0, 1, normalize_axis(s.integer("axis"), s.rank())); }},
-      {" UpSampling ", upsampling_of},
-      {" _contrib_BilinearResize2D ", bilinear_resize_of},
-      {" _contrib_AdaptiveAvgPooling2D ",
-       [](S s) -> T { return s.result_shape().sub(2, 4) == Shape{1, 1} ? T(s.op("GlobalAveragePool", {s[0]})) : T(); }},
-      {" _contrib_ROIAlign ", roi_align_of},
-      {" ROIPooling ",
-       [](S s) -> T {
-         return s.op("MaxRoiPool", s.inputs,
-                     {{"pooled_shape", s.list("pooled_size")}, {"spatial_scale", s.real("spatial_scale")}});
-       }},
       {" Flatten ", [](S s) -> T { return s.op("Flatten", {s[0]}); }},
       {" Reshape ", reshape_of},
       {" SliceChannel ", split_of},
@@ -382,6 +328,8 @@ std::span<const Translator> layer_translators() {
       {" Pad ", pad_of},
       {" expand_dims ", [](S s) -> T { return s.op("Unsqueeze", {s[0]}, {{"axes", s.integer("axis")}}); }},
       {" shape_array ", [](S s) -> T { return s.op("Shape", {s[0]}); }},
+      {" _contrib_boolean_mask ",
+       [](S s) -> T { return s.op("Compress", {s[0], s.as(DType::boolean, 1)}, {{"axis", s.integer("axis")}}); }},
       {" argwhere ", [](S s) -> T { return s.op("Transpose", {s.op("NonZero", {s[0]})}); }},
       {" _zeros _zeros_without_dtype ", filled_with<0>},
       {" _ones ", filled_with<1>},

@@ -15,12 +15,9 @@
 namespace symgraph::onnx {
 namespace {
 
-/// Why a node cannot go out.
-struct Untranslatable {
-  std::string reason;
-};
-
 using TypeOf = std::function<Inferred(const Symbol&)>;
+/// Each is an input's place and an axis of it.
+using Axes = std::vector<std::pair<size_t, int64_t>>;
 using Values = std::map<std::pair<const Node*, int>, Symbol>;
 
 std::pair<const Node*, int> key_of(const Symbol& value) { return {&value.node(), value.index()}; }
@@ -35,6 +32,24 @@ Symbols stand_ins(const std::vector<Inferred>& types) {
     all.push_back(variable(fmt::format("input{}", all.size()), {shape, dtype}));
   }
   return all;
+}
+
+/// Sizes of every magnitude and remainder, and some that most numbers divide.
+uint64_t any_size(int attempt, std::minstd_rand& random) {
+  constexpr std::array<uint64_t, 6> ranges{30, 2000, 40, 30, 20'000, 40};
+  const uint64_t number = random() % ranges.at(attempt % ranges.size());
+  return attempt % 3 == 2 ? 48 * (1 + number) : 2 + number;
+}
+
+uint64_t mostly_one(int attempt, std::minstd_rand& random) {
+  return attempt > 0 && random() % 2 == 0 ? 2 + random() % 4 : 1;
+}
+
+Probe shapes_alone(const Probe& probe) {
+  Probe result{probe.sizes};
+  for (const Shape& shape : probe.shapes)
+    result.outputs.push_back(constant_tensor(Tensor::from<int64_t>({shape.rank()}, shape)));
+  return result;
 }
 
 class Exporter {
@@ -98,7 +113,7 @@ class Exporter {
     };
 
     Translation direct = translate_elementwise(source);
-    for (const auto family : {core_translators, layer_translators, control_translators}) {
+    for (const auto family : {core_translators, layer_translators, vision_translators, control_translators}) {
       for (const Translator& each : family()) {
         if (each.ops.find(fmt::format(" {} ", symbol.op())) != std::string_view::npos) direct = each.translate(source);
       }
@@ -123,55 +138,67 @@ class Exporter {
   }
 
   Symbols through_expansion(const Symbol& symbol, const Source& source) const {
-    constexpr int attempts = 24;
     constexpr size_t fewest_probes = 4;
-    const Symbols variables = stand_ins(source.input_types);
-    auto copy = std::make_shared<Node>(symbol.node());
-    copy->inputs = variables;
-    copy->types.clear();
-    Symbols roots = variables;
-    roots.push_back(Node::output(std::move(copy), 0));
-
     const Serial start;
-    std::vector<Probe> probes;
-    std::vector<std::pair<size_t, int64_t>> open;
-    std::minstd_rand random;
-    for (int attempt = 0; attempt < attempts; ++attempt) {
-      // Small and large sizes of every remainder, and some that most numbers divide.
-      const auto size = [&] {
-        return attempt % 3 == 2 ? 48 * (1 + random() % 40) : 2 + random() % (attempt % 3 == 0 ? 30 : 2000);
-      };
-      Probe probe;
-      Symbols typed;
-      try {
-        typed = with_sizes(roots, size, probe.sizes, open);
-      } catch (const NodeError&) {
-        if (open.empty()) throw;
-        continue;
-      }
-      const Node& node = typed.back().node();
-      if (!node.is_typed()) break;
-      Symbols outputs = expand_node(node, false);
-      outputs.resize(node.signature->visible_outputs);
-      typed.pop_back();
-      probe.outputs = translate(outputs, type_of_typed, paired(typed, source.inputs));
-      if (open.empty()) return probe.outputs;
-      probes.push_back(std::move(probe));
-    }
+    Axes open;
+    std::vector<Probe> probes = try_sizes(symbol, source, 24, any_size, open);
+    if (open.empty() && !probes.empty()) return probes[0].outputs;
     Symbols extents;
     for (const auto& [input, axis] : open)
       extents.push_back(source.op("Shape", {source[input]}, {{"start", axis}, {"end", axis + 1}}));
-    const auto is_whole = [&](const Probe& probe) { return probe.sizes.size() == open.size(); };
-    const Symbols outputs = probes.size() >= fewest_probes && std::ranges::all_of(probes, is_whole)
-                                ? generalize(probes, extents, start)
-                                : Symbols();
+
+    const auto common = [&](const std::vector<Probe>& all) {
+      const auto is_whole = [&](const Probe& probe) { return probe.sizes.size() == extents.size(); };
+      return all.size() >= fewest_probes && std::ranges::all_of(all, is_whole) ? generalize(all, extents, start)
+                                                                               : Symbols();
+    };
+    Symbols outputs = common(probes);
+    // For an extent of 1 an expansion may leave steps out, so there only the shapes of its results are compared.
+    std::ranges::transform(probes, probes.begin(), shapes_alone);
+    if (!common(probes).empty()) {
+      std::ranges::transform(try_sizes(symbol, source, 6, mostly_one, open), std::back_inserter(probes), shapes_alone);
+      if (common(probes).empty()) outputs.clear();
+    }
     if (outputs.empty()) throw Untranslatable{"it needs its inputs' extents as numbers"};
     return outputs;
   }
 
+  /// Expands and translates a node for several sizes of its open extents, which it lists in `open`. Sizes that the node
+  /// refuses are passed over.
+  std::vector<Probe> try_sizes(const Symbol& symbol, const Source& source, int attempts,
+                               uint64_t (*size)(int attempt, std::minstd_rand& random), Axes& open) const {
+    Symbols roots = stand_ins(source.input_types);
+    auto copy = std::make_shared<Node>(symbol.node());
+    copy->inputs = roots;
+    copy->types.clear();
+    roots.push_back(Node::output(std::move(copy), 0));
+
+    std::vector<Probe> probes;
+    std::minstd_rand random;
+    for (int attempt = 0; attempt < attempts && (attempt == 0 || !open.empty()); ++attempt) {
+      Probe probe;
+      Symbols typed;
+      try {
+        typed = with_sizes(roots, [&] { return size(attempt, random); }, probe.sizes, open);
+      } catch (const NodeError&) {
+        if (open.empty()) throw;
+        continue;
+      }
+      const Symbol result = typed.back();
+      if (!result.node().is_typed()) break;
+      Symbols outputs = expand_node(result.node(), false);
+      outputs.resize(result.node().signature->visible_outputs);
+      typed.pop_back();
+      for (const Symbol& output : outputs) probe.shapes.push_back(output.shape());
+      probe.outputs = translate(outputs, type_of_typed, paired(typed, source.inputs));
+      probes.push_back(std::move(probe));
+    }
+    return probes;
+  }
+
   /// Types a node, which is last among the roots, after giving a size to each extent of its inputs that is still open.
   static Symbols with_sizes(const Symbols& roots, const std::function<int64_t()>& size, std::vector<int64_t>& sizes,
-                            std::vector<std::pair<size_t, int64_t>>& open) {
+                            Axes& open) {
     Known known;
     std::optional<Solution> solution(std::in_place, roots, known);
     for (size_t input = 0; input + 1 < roots.size(); ++input) {

@@ -31,27 +31,6 @@ void expect_success(std::string_view promise, const auto& work) {
   }
 }
 
-/// The operator samples, with the types of their inputs as hints.
-Seeds sample_graphs(const std::string& samples) {
-  Seeds seeds;
-  for (const std::filesystem::path& folder : std::set<std::filesystem::path>(
-           std::filesystem::directory_iterator(samples), std::filesystem::directory_iterator())) {
-    Json graph = Json::parse(read_file(folder / "symbol.json"));
-    const TensorMap inputs = exists(folder / "inputs.npz") ? load_tensors(folder / "inputs.npz") : TensorMap();
-    for (Json& node : graph["nodes"]) {
-      const auto input = inputs.find(node["name"].get<std::string>());
-      if (input == inputs.end()) continue;
-      node["attrs"] = {{"__shape__", to_string(input->second.shape())},
-                       {"__dtype__", to_string(input->second.dtype())}};
-    }
-    graph.erase("arg_nodes");
-    graph.erase("node_row_ptr");
-    graph["attrs"]["is_np_shape"] = {"int", 1};
-    seeds.push_back(graph.dump());
-  }
-  return seeds;
-}
-
 void read_graph(std::string_view input) {
   const Symbol graph = from_json(input, {.ignore_unknown_attributes = input.size() % 2 == 0});
   const std::string saved = to_json(graph);
@@ -159,7 +138,31 @@ void bind_and_run(const Symbol& graph, BindOptions options, bool runs) {
   if (!net.gradients().empty()) net.backward();
 }
 
-void load_infer_bind(std::string_view input) {
+void load_infer_bind(std::string_view input) { infer_bind_run(from_json(input), input.size()); }
+
+}  // namespace
+
+Seeds sample_graphs(const std::string& samples) {
+  Seeds seeds;
+  for (const std::filesystem::path& folder : std::set<std::filesystem::path>(
+           std::filesystem::directory_iterator(samples), std::filesystem::directory_iterator())) {
+    Json graph = Json::parse(read_file(folder / "symbol.json"));
+    const TensorMap inputs = exists(folder / "inputs.npz") ? load_tensors(folder / "inputs.npz") : TensorMap();
+    for (Json& node : graph["nodes"]) {
+      const auto input = inputs.find(node["name"].get<std::string>());
+      if (input == inputs.end()) continue;
+      node["attrs"] = {{"__shape__", to_string(input->second.shape())},
+                       {"__dtype__", to_string(input->second.dtype())}};
+    }
+    graph.erase("arg_nodes");
+    graph.erase("node_row_ptr");
+    graph["attrs"]["is_np_shape"] = {"int", 1};
+    seeds.push_back(graph.dump());
+  }
+  return seeds;
+}
+
+void infer_bind_run(const Symbol& graph, size_t variant) {
   // Graphs between these sizes are not wrong, only too slow to try. Larger ones fit in no machine.
   constexpr double quick_to_bind = 1 << 20;
   constexpr double beyond_memory = 1LL << 39;
@@ -167,18 +170,15 @@ void load_infer_bind(std::string_view input) {
   constexpr double small_attribute = 100;
   constexpr size_t most_values = 32;
 
-  const Symbol graph = from_json(input);
   if (graph.internals().size() > most_values) return;
   list_layers(graph);
   infer(graph);
   const Demand demand = demand_of(graph);
   if (demand.elements > quick_to_bind && demand.elements < beyond_memory) return;
-  BindOptions options{.train = input.size() % 2 == 0, .threads = 1};
-  if (input.size() % 7 == 0) options.passes = Passes::none();
+  BindOptions options{.train = variant % 2 == 0, .threads = 1};
+  if (variant % 7 == 0) options.passes = Passes::none();
   bind_and_run(graph, std::move(options), demand.elements <= quick_to_run && demand.attribute <= small_attribute);
 }
-
-}  // namespace
 
 std::vector<Target> graph_targets() {
   return {{"bind", load_infer_bind, sample_graphs, mutate_graph, graft},

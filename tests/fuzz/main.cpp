@@ -29,7 +29,7 @@ std::string option(std::span<char*> arguments, std::string_view prefix) {
 
 Target target_called(std::string_view name) {
   std::vector<std::string> names;
-  for (const std::vector<Target>& targets : {graph_targets(), array_targets()}) {
+  for (const std::vector<Target>& targets : {graph_targets(), onnx_targets(), array_targets()}) {
     for (const Target& target : targets) {
       if (target.name == name) return target;
       names.emplace_back(target.name);

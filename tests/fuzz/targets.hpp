@@ -40,6 +40,12 @@ struct Target {
 
 std::vector<Target> array_targets();
 std::vector<Target> graph_targets();
+std::vector<Target> onnx_targets();
+
+/// The operator samples as JSON, with the types of their inputs as hints.
+Seeds sample_graphs(const std::string& samples);
+/// Takes a small graph through inference, planning and, if that is quick, a run. `variant` picks the options.
+void infer_bind_run(const Symbol& graph, size_t variant);
 
 /// One of libFuzzer's own mutations.
 std::string mutate_bytes(std::string bytes);

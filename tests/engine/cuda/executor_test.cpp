@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "tests/engine/cuda/twins.hpp"
+#include "tests/io/onnx/model_file.hpp"
 
 namespace testing {
 namespace {
@@ -118,6 +119,19 @@ TEST_CASE("GPU executors that share a model run from several threads", "[gpu]") 
   }
   for (size_t i = 0; i < inputs.size(); ++i)
     CHECK(difference(outputs[i], twins.cpu.forward({{"x", inputs[i]}})[0]) < 1e-6);
+}
+
+TEST_CASE("GPU runs of ONNX models agree with the CPU's, in unsigned dtypes too", "[gpu]") {
+  need_gpu();
+  Twins(onnx_attention().load(), training({{"x", {2, 3, 8}}})).check_steps(1e-4);
+
+  ModelFile file;
+  file.input("x", {}, sg::DType::uint16).weight("w", tensor({2}, {3, 40'000}, sg::DType::uint16));
+  file.node("Add", {"x", "w"}, {"sum"}).node("BitwiseAnd", {"sum", "w"}, {"bits"}).outputs({"sum", "bits"});
+  const std::vector<sg::Tensor> outputs =
+      sg::Predictor(file.load(), {}, {.device = sg::gpu()}).predict(tensor({2}, {65'535, 1}, sg::DType::uint16));
+  CHECK(values(outputs[0]) == std::vector<double>{2, 40'001});
+  CHECK(values(outputs[1]) == std::vector<double>{2, 40'000});
 }
 
 }  // namespace
