@@ -27,6 +27,7 @@ from symgraph import (
     operator,
     optimizer,
     random,
+    rnn,
     symbol,
     test_utils,
     util,
@@ -50,6 +51,6 @@ __all__ = [
     "AttrScope", "Context", "Device", "MXNetError", "attribute", "autograd", "base", "callback", "context", "contrib",
     "cpu", "cpu_pinned", "current_context", "current_device", "executor", "gluon", "gpu", "init", "initializer", "io",
     "is_np_shape", "load_model", "lr_scheduler", "metric", "mod", "model", "module", "name", "nd", "ndarray",
-    "np_shape", "onnx", "operator", "optimizer", "random", "set_np_shape", "set_winograd", "sym", "symbol",
+    "np_shape", "onnx", "operator", "optimizer", "random", "rnn", "set_np_shape", "set_winograd", "sym", "symbol",
     "test_utils", "use_np_shape", "util",
 ]  # fmt: skip

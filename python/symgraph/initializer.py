@@ -16,8 +16,9 @@ from symgraph._model.initializers import (
     Zero,
     register,
 )
+from symgraph._recurrent.packing import FusedRNN
 
 __all__ = [
-    "Bilinear", "Constant", "InitDesc", "Initializer", "LSTMBias", "MSRAPrelu", "Mixed", "Normal", "One", "Orthogonal",
-    "Uniform", "Xavier", "Zero", "register",
+    "Bilinear", "Constant", "FusedRNN", "InitDesc", "Initializer", "LSTMBias", "MSRAPrelu", "Mixed", "Normal", "One",
+    "Orthogonal", "Uniform", "Xavier", "Zero", "register",
 ]  # fmt: skip

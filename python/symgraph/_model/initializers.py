@@ -29,13 +29,14 @@ def register(klass: Kind) -> Kind:
 
 
 class InitDesc(str):
-    """A parameter's name, with its variable's attributes."""
+    """A parameter's name, with its variable's attributes and the initialiser that its own `init` overrides."""
 
     attrs: Mapping[str, str]
+    global_init: object = None
 
     def __new__(cls, name: str, attrs: Mapping[str, str] | None = None, global_init: object = None) -> Self:
         described = super().__new__(cls, name)
-        described.attrs = attrs or {}
+        described.attrs, described.global_init = attrs or {}, global_init
         return described
 
 
@@ -51,12 +52,9 @@ class Initializer:
 
     def __call__(self, desc: str, arr: NDArray) -> None:
         """A variable's own `init` comes first, and then the end of its name."""
-        if own := getattr(desc, "attrs", {}).get("__init__"):
-            kind, options = json.loads(own) if own.startswith("[") else (own, {})
-            if kind.lower() in _registered:
-                _registered[kind.lower()](**options)._init_weight(desc, arr)
-            else:
-                _core.initialize(arr._tensor, desc, own, seeds.take())
+        attrs = getattr(desc, "attrs", {})
+        if own := attrs.get("__init__"):
+            from_text(own)._init_weight(InitDesc(desc, attrs, getattr(desc, "global_init", None) or self), arr)
         else:
             method = next((method for end, method in _METHODS.items() if desc.endswith(end)), "_init_default")
             getattr(self, method)(desc, arr)
@@ -78,6 +76,21 @@ class Initializer:
 
     _init_bias = _init_beta = _init_zero
     _init_gamma = _init_one
+
+
+class _Saved(Initializer):
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self._text = text
+
+    def _init_weight(self, name: str, arr: NDArray) -> None:
+        _core.initialize(arr._tensor, name, self._text, seeds.take())
+
+
+def from_text(text: str) -> Initializer:
+    """The initialiser that a variable's `__init__` stands for: a bare name, or what `dumps` gives."""
+    kind, options = json.loads(text) if text.startswith("[") else (text, {})
+    return _registered[kind.lower()](**options) if kind.lower() in _registered else _Saved(text)
 
 
 class Zero(Initializer):
