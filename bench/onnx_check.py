@@ -104,8 +104,8 @@ def check_export(graph: Path, shapes: dict[str, list[int]], open_axes: list[int]
     want = {f"output{i}": by_name[each.name] for i, each in enumerate(written.output) if each.name in by_name}
     if not want:
         return "has only losses", ""
-    verdict, error = judged(run(symgraph, exported, {each.name: inputs[each.name] for each in written.input}), want)
-    return judged(run_in_runtime(exported, inputs), want) if verdict == "agrees" else (verdict, f"read back: {error}")
+    verdict, size = judged(run(symgraph, exported, {each.name: inputs[each.name] for each in written.input}), want)
+    return judged(run_in_runtime(exported, inputs), want) if verdict == "agrees" else (verdict, f"read back: {size}")
 
 
 def chosen_checks(arguments: argparse.Namespace) -> Iterator[tuple[str, Check]]:

@@ -129,7 +129,7 @@ def export(model: Positional, dynamo: bool, path: Path) -> None:
 
 def gradients_by_initializer(model: Positional, path: Path) -> dict[str, np.ndarray]:
     """Exporters rename weights and transpose them, so they are known by their values. Folded ones are left out."""
-    known = {}
+    known: dict[bytes, np.ndarray] = {}
     for weight in model.parameters():
         if weight.grad is not None:
             value, gradient = weight.detach().numpy(), weight.grad.numpy()

@@ -57,8 +57,9 @@ struct TrainCommand {
   std::string data;
   std::string validation;
   std::optional<LossKind> loss;
-  std::string label = "label";
+  LossOptions loss_options;
   Patterns frozen;
+  std::vector<std::string> unfrozen;
   std::string out;
   int64_t batch_size = 0;
   bool no_shuffle = false;

@@ -170,9 +170,20 @@ void add_train(CLI::App& app) {
   const auto set_loss = [&command = *train](const std::string& name) { command.loss = losses.at(name); };
   CLI::Option* loss = parser.add_option_function<std::string>("--loss", set_loss, "Add this loss of the first output")
                           ->check(CLI::IsMember(losses));
-  parser.add_option("--label", train->label, "The array that it is compared with (default: label)")
+  parser.add_option("--label", train->loss_options.label, "The array that it is compared with (default: label)")
       ->type_name("NAME")
       ->needs(loss);
+  parser
+      .add_option("--class-axis", train->loss_options.class_axis,
+                  "For cross-entropy (default: a last softmax's, or -1)")
+      ->needs(loss);
+  parser.add_option("--ignore-label", train->loss_options.ignore_label, "For cross-entropy, the label of padding")
+      ->needs(loss);
+  parser
+      .add_option("--unfreeze", train->unfrozen,
+                  "Train this variable although it is taken for a constant; may be repeated")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
   parser
       .add_option("--freeze", train->frozen, "Leave these weights as they are; * stands for any text; may be repeated")
       ->type_name("PATTERN")

@@ -169,9 +169,38 @@ void warn_of_absent_inputs(const Model& model, const Executor& net, const std::s
                                 path, quote(absent)));
 }
 
+/// An ONNX file does not say which initializers are weights, so the user is told what was made of them.
+void report_guesses(const TrainCommand& command, const Model& model) {
+  std::map<std::string, int> readers;
+  std::vector<std::string> held;
+  const std::vector<std::string> states = model.graph.list_auxiliary_states();
+  for (const Symbol& value : model.graph.internals().outputs()) {
+    for (const Symbol& input : value.index() == 0 ? value.inputs() : std::vector<Symbol>()) {
+      if (input.op().empty() && input.attribute("onnx") == "initializer" && input.attribute("lr_mult") != "0")
+        ++readers[input.name()];
+    }
+    const bool is_held = value.op().empty() && value.attribute("onnx") && value.attribute("lr_mult") == "0";
+    if (is_held && std::ranges::count(command.unfrozen, value.name()) == 0 &&
+        std::ranges::count(states, value.name()) == 0)
+      held.push_back(value.name());
+  }
+  if (!held.empty()) report("notice", "these are taken for constants, unless --unfreeze names them: " + quote(held));
+  std::vector<std::string> merged;
+  for (const auto& [name, count] : readers) {
+    const std::vector<double> values = count > 1 ? model.weights.at(name).to_vector<double>() : std::vector<double>();
+    if (values.size() > 1 && std::ranges::count(values, values[0]) == std::ssize(values)) merged.push_back(name);
+  }
+  if (merged.empty()) return;
+  report("warning", fmt::format("the exporter seems to have merged weights that were equal, and they train as one: {}. "
+                                "Add a little noise to a new model's weights before you export it",
+                                quote(merged)));
+}
+
 Model prepared(const TrainCommand& command, Model model) {
-  if (command.loss) model.graph = with_loss(model.graph, *command.loss, command.label);
+  for (const std::string& name : command.unfrozen)
+    model.graph = model.graph.substitute({{name, model.graph.internals()[name].with_attribute("lr_mult", "1")}});
   if (!command.frozen.empty()) model.graph = freeze(model.graph, command.frozen);
+  if (command.loss) model.graph = with_loss(model.graph, *command.loss, command.loss_options);
   const std::vector<std::string> names = list_variables(model.graph);
   std::erase_if(model.weights, [used = std::set(names.begin(), names.end())](const auto& weight) {
     return !used.contains(weight.first);
@@ -227,7 +256,7 @@ void TrainCommand::operator()() const try {
   const Model original(files);
   const Model model = prepared(*this, original);
   std::vector<std::string> needed = model.declared_inputs;
-  if (loss) needed.push_back(label);
+  if (loss) needed.push_back(loss_options.label);
   const TensorMap arrays = load_data(data, model, needed, writes);
   if (!validation.empty()) options.validation = as_dataset(load_data(validation, model, needed, writes), validation);
   Loader batches(as_dataset(arrays, data),
@@ -235,6 +264,7 @@ void TrainCommand::operator()() const try {
   Executor net = bind_model(model, engine, arrays, (batches.global_batch_size(0) - 1) / ranks + 1);
   if (writes) {
     warn_of_new_weights(model, net);
+    report_guesses(*this, original);
     warn_of_absent_inputs(model, net, data);
     // An export that is going to fail must do so now.
     if (has_extension(out, ".onnx") && !original.has_own_weights) save_result(*this, original, net, "/dev/null");
@@ -257,6 +287,9 @@ void TrainCommand::operator()() const try {
   if (!untrained) save_result(*this, original, net, out);
   if (untrained) {
     report_untrained(out);
+  } else if (reached.epoch > options.epochs) {
+    report("notice",
+           fmt::format("the checkpoint is at epoch {}, beyond --epochs, so nothing was trained", reached.epoch));
   } else if (stopped) {
     report("notice", fmt::format("stopped after batch {} of epoch {}; the weights so far are in \"{}\"{}",
                                  reached.batch, reached.epoch + 1, out,

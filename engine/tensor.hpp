@@ -15,6 +15,7 @@
 
 namespace symgraph {
 class WriteWatch;
+struct AdoptedMemory;
 }  // namespace symgraph
 
 namespace SYMGRAPH_API symgraph {
@@ -115,6 +116,7 @@ class Tensor {
  private:
   struct Storage;
   friend class WriteWatch;
+  friend struct symgraph::AdoptedMemory;
 
   static Tensor copy_of(const void* values, size_t count, TensorType type);
   const Storage& storage() const;

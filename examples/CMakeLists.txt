@@ -10,6 +10,11 @@ symgraph_client_options(ssd)
 symgraph_unity_build(ssd)
 target_link_libraries(ssd PRIVATE symgraph symgraph_miniz)
 
+add_executable(gpt2 gpt2/gpt2.cpp gpt2/model.cpp gpt2/tokenizer.cpp)
+symgraph_client_options(gpt2)
+symgraph_unity_build(gpt2)
+target_link_libraries(gpt2 PRIVATE symgraph symgraph_json)
+
 # An example of one file, NAME.cpp, makes the program NAME with hyphens for underscores.
 function(symgraph_example name)
   string(REPLACE _ - program ${name})

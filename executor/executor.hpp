@@ -152,11 +152,15 @@ class Executor {
 
   /// The outputs of the last `forward`.
   const std::vector<Tensor>& outputs() const;
-  /// Every variable that is not an input: learned parameters and auxiliary states. Write to them in place.
+  /// The weights: learned parameters and auxiliary states. Write to them in place.
   const TensorMap& parameters() const;
   /// Copies new values into parameters while other threads predict: a `forward` of this executor, or of one that
   /// shares with it, sees all of them or none. If a name or a shape is wrong, nothing changes.
   void replace_parameters(const TensorMap& values) const;
+  /// The tensors of the variables that `state` made, which are this executor's own.
+  const TensorMap& states() const;
+  /// Makes them zeros again.
+  void reset_states();
   /// The requested gradients by argument name. Each `backward` writes or adds to the same tensors.
   const TensorMap& gradients() const;
   /// The types of the inputs as they were bound.
@@ -165,7 +169,7 @@ class Executor {
   const Symbol& graph() const;
   const BindOptions& options() const;
 
-  /// An executor with the same parameters, plans and packed weights, and its own arena, outputs, gradients and
+  /// An executor with the same parameters, plans and packed weights, and its own arena, outputs, gradients, states and
   /// random numbers. Those follow from the seed and from how many were shared before.
   Executor share() const;
 

@@ -23,15 +23,25 @@ namespace SYMGRAPH_API symgraph {
 /// Attribute values by name, spelled as in JSON.
 using Attributes = std::map<std::string, std::string, std::less<>>;
 
+class Scope;
+
+/// Functions such as `sg::silu` and `sg::matmul`, which many programs have written for themselves. Argument-dependent
+/// lookup does not find them here, so those programs' calls stay unambiguous.
+namespace qualified {}
+using namespace qualified;
+
 /// The last argument of every operator function: an optional node name. It also records the calling line.
 struct Name {
   Name(std::source_location where = std::source_location::current()) : where(where) {}
   Name(const char* text, std::source_location where = std::source_location::current()) : text(text), where(where) {}
   Name(std::string text, std::source_location where = std::source_location::current())
       : text(std::move(text)), where(where) {}
+  /// The scope's path, with `#2` for the second node there. The weights that the node makes are the scope's.
+  Name(const Scope& place, std::source_location where = std::source_location::current());
 
   std::string text;
   std::source_location where;
+  std::shared_ptr<const Scope> scope;
 };
 
 /// One or more values of a graph. A Symbol is a cheap handle: graphs are immutable and share their nodes.

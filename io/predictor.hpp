@@ -20,6 +20,11 @@ class Predictor {
   /// Inputs take the dtype that the weights call for.
   std::vector<Tensor> predict(const TensorMap& inputs);
 
+  /// As `Executor::reset_states`.
+  void reset_states() {
+    if (executor_) executor_->reset_states();
+  }
+
   const Symbol& graph() const { return graph_; }
   /// Those that the graph uses. Pass them to `bind` to fine-tune the model.
   const TensorMap& weights() const { return options_.parameters; }

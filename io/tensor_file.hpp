@@ -14,10 +14,13 @@ struct TensorFileOptions {
   bool keep_prefixes = false;
   /// Leave integers as they are stored. Otherwise 16-bit ones become int32, and wider unsigned ones int64.
   bool keep_dtypes = false;
+  /// Let the tensors of a safetensors file be its pages, which the system reads when they are first used and shares
+  /// between processes. Writing to a tensor does not change the file. Nothing may write into the file while they live.
+  bool map = false;
 };
 
 /// Reads an MXNet .params, npz, npy, safetensors or IDX file, or the initializers of an ONNX model. The format is
-/// known by the content, which may be gzipped.
+/// known by the content, which may be gzipped. A `.safetensors.index.json` file gives the arrays of all its shards.
 /// Arrays without names are called `arr_0`, `arr_1`, ... Sparse ones become dense. Those of an npz that are not
 /// numbers, such as text, are left out with a warning on stderr.
 TensorMap load_tensors(const std::string& path, const TensorFileOptions& options = {});

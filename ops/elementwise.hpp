@@ -48,6 +48,9 @@ Symbol scale_gradient(const Symbol& x, double factor, Name name = {});
 Symbol identity_like(const Symbol& x, const Symbol& other, Name name = {});
 /// x where the condition is not zero, and y elsewhere.
 Symbol where(const Symbol& condition, const Symbol& x, const Symbol& y, Name name = {});
+/// The same, where all three broadcast as in NumPy.
+/// In JSON: _npi_where.
+Symbol broadcast_where(const Symbol& condition, const Symbol& x, const Symbol& y, Name name = {});
 /// The sum of any number of tensors of one shape.
 Symbol add_n(const std::vector<Symbol>& terms, Name name = {});
 

@@ -57,6 +57,8 @@ struct Slice {
 };
 /// A block of the data, which may skip entries or run backward.
 Symbol slice(const Symbol& data, const Slice& attributes, Name name = {});
+/// The data with such a block replaced by `value`, which broadcasts to it.
+Symbol slice_assign(const Symbol& data, const Symbol& value, const Slice& attributes, Name name = {});
 
 /// Negative numbers count from the end.
 struct SliceAxis {

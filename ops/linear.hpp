@@ -22,6 +22,12 @@ Symbol dot(const Symbol& lhs, const Symbol& rhs, const Dot& attributes = {}, Nam
 /// Matrix products over the last two axes; the leading axes must agree.
 Symbol batch_dot(const Symbol& lhs, const Symbol& rhs, const Dot& attributes = {}, Name name = {});
 
+namespace qualified {
+/// NumPy's matmul: products over the last two axes, whose leading axes broadcast.
+/// In JSON: _npi_matmul.
+Symbol matmul(const Symbol& lhs, const Symbol& rhs, Name name = {});
+}  // namespace qualified
+
 struct Gemm {
   bool transpose_a = false;
   bool transpose_b = false;

@@ -60,6 +60,13 @@ struct LayerNorm {
 /// Normalises along one axis. Inputs: data, gamma, beta.
 Symbol layer_norm(const Inputs& inputs, const LayerNorm& attributes = {}, Name name = {});
 
+struct RmsNorm {
+  int64_t axis = -1;
+  double eps = 1e-6;
+};
+/// data / sqrt(mean(data^2) + eps) * gamma along one axis. Inputs: data, gamma.
+Symbol rms_norm(const Inputs& inputs, const RmsNorm& attributes = {}, Name name = {});
+
 enum class ActivationType : uint8_t { relu, sigmoid, tanh, softrelu, softsign };
 /// MXNet's Activation layer. `relu` and its like give the same values, under other operator names.
 Symbol activation(const Symbol& data, ActivationType type, Name name = {});
@@ -78,6 +85,12 @@ Symbol leaky_relu(const Inputs& inputs, const LeakyReLU& attributes = {}, Name n
 /// x times the normal distribution function of x.
 /// In JSON: LeakyReLU.
 Symbol gelu(const Symbol& data, Name name = {});
+namespace qualified {
+/// Its approximation by tanh, which GPT-2 uses.
+Symbol gelu_tanh(const Symbol& data, Name name = {});
+/// data * sigmoid(data)
+Symbol silu(const Symbol& data, Name name = {});
+}  // namespace qualified
 
 enum class DropoutMode : uint8_t { training, always };
 struct Dropout {
@@ -109,6 +122,10 @@ struct Softmax {
 Symbol softmax(const Symbol& data, const Softmax& attributes = {}, Name name = {});
 /// Its logarithm, without overflow.
 Symbol log_softmax(const Symbol& data, const Softmax& attributes = {}, Name name = {});
+namespace qualified {
+/// softmax of the entries where a bool mask, which broadcasts, is true. The others give 0.
+Symbol masked_softmax(const Symbol& data, const Symbol& mask, int64_t axis = -1, Name name = {});
+}  // namespace qualified
 
 /// softmax(-data)
 Symbol softmin(const Symbol& data, const Softmax& attributes = {}, Name name = {});

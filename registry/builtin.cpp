@@ -71,17 +71,19 @@ void add_builtin_ops(Registry& ops) {
   add_rnn_ops(ops);
   add_padded_sequence_ops(ops);
   add_attention_ops(ops);
+  add_interleaved_attention_ops(ops);
   add_ctc_ops(ops);
 
   ops.begin_family("Control flow");
   add_control_ops(ops);
+  add_state_ops(ops);
 
   ops.begin_family("Sources");
   add_source_ops(ops);
 
   ops.begin_family("Random numbers");
   add_distribution_ops(ops);
-  add_choice_ops(ops);
+  add_discrete_ops(ops);
 
   ops.begin_family("NumPy forms");
   add_numpy_arithmetic_ops(ops);

@@ -35,7 +35,7 @@ set_source_files_properties(fixtures/fixtures_test.cpp PROPERTIES COMPILE_DEFINI
 set_source_files_properties(robustness/load_test.cpp PROPERTIES COMPILE_FLAGS ${OpenMP_CXX_FLAGS})
 target_link_libraries(symgraph_tests PRIVATE ${OpenMP_CXX_LIBRARIES})
 
-add_dependencies(symgraph-tests symgraph-cli fashion-mnist ssd)
+add_dependencies(symgraph-tests symgraph-cli fashion-mnist gpt2 ssd)
 add_dependencies(symgraph-tests custom-operator fine-tune fine-tune-onnx gan lstm pendulum serve transformer)
 
 if(SYMGRAPH_MPI)

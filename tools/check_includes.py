@@ -12,7 +12,7 @@ CLIENTS = ["cli", "examples", "bench", "python"]
 INTERFACES = (
     "engine/ir/", "engine/scalar/", "engine/system/", "engine/tensor/",
     "graph/core/", "graph/infer/solution.hpp", "graph/infer/solver.hpp", "graph/mxnet/",
-    "ops/core/", "ops/control/primitives.hpp", "ops/loss/classes.hpp", "ops/onnx/form.hpp",
+    "ops/core/", "ops/attention/fused.hpp", "ops/control/primitives.hpp", "ops/loss/classes.hpp", "ops/onnx/form.hpp",
     "autograd/passes/",
     "registry/registry.hpp",
     "executor/runtime/model.hpp",

@@ -13,9 +13,18 @@ Symbol freeze(const Symbol& graph, const Patterns& variables);
 
 enum class LossKind : uint8_t { cross_entropy, binary_cross_entropy, mean_squared_error, mean_absolute_error, huber };
 
+struct LossOptions {
+  std::string label = "label";
+  // These two are for `cross_entropy`.
+  /// By default that of a last softmax, or else the last.
+  std::optional<int64_t> class_axis{};
+  /// The label of padding.
+  std::optional<int64_t> ignore_label{};
+};
+
 /// That loss of the graph's first prediction, against a new variable. The two cross-entropies take the scores before a
 /// last softmax or sigmoid, if the graph ends in one.
-Symbol with_loss(const Symbol& graph, LossKind kind, const std::string& label = "label");
+Symbol with_loss(const Symbol& graph, LossKind kind, const LossOptions& options = {});
 
 /// What `copy_weights` did not pair up.
 struct UnmatchedWeights {

@@ -3,6 +3,8 @@
 // The rules are PyTorch's. Every setting may change between steps. Except in AdamW, weight decay adds
 // `weight_decay * weight` to the gradient. Half-precision parameters are updated through a float32 copy.
 
+#include <functional>
+#include <map>
 #include <memory>
 #include <variant>
 
@@ -10,6 +12,7 @@
 #include "symgraph/train/tuning.hpp"
 
 namespace symgraph {
+class ParameterUpdate;
 class Updater;
 }  // namespace symgraph
 
@@ -31,6 +34,9 @@ class OptimizerState {
   /// The norm of the last update's gradients before clipping. Only clipping and loss scaling measure it.
   double gradient_norm() const;
 
+  /// The parameters of `net`, with the moving averages of `Tuning::average` in place of those that have one.
+  TensorMap averaged(const Executor& net) const;
+
   /// A copy, on the CPU, of all that is needed to resume bit for bit.
   TensorMap tensors() const;
   /// Takes that up again, even before the first step. Throws, and changes nothing, if it is another rule's. If it is
@@ -51,6 +57,7 @@ struct Sgd;
 struct Adam;
 struct AdamW;
 struct RmsProp;
+struct CustomOptimizer;
 
 /// Refers to an optimiser of any kind, which must outlive it. Each has this `step` and `backward` itself too.
 class AnyOptimizer {
@@ -59,6 +66,7 @@ class AnyOptimizer {
   AnyOptimizer(Adam& optimizer) : optimizer_(&optimizer) {}
   AnyOptimizer(AdamW& optimizer) : optimizer_(&optimizer) {}
   AnyOptimizer(RmsProp& optimizer) : optimizer_(&optimizer) {}
+  AnyOptimizer(CustomOptimizer& optimizer) : optimizer_(&optimizer) {}
 
   /// Updates the parameters in place, from the executor's gradients.
   void step(Executor& net) const;
@@ -76,7 +84,7 @@ class AnyOptimizer {
  private:
   void take_step(Executor& net, const TensorMap* inputs) const;
 
-  std::variant<Sgd*, Adam*, AdamW*, RmsProp*> optimizer_;
+  std::variant<Sgd*, Adam*, AdamW*, RmsProp*, CustomOptimizer*> optimizer_;
 };
 
 // The optimisers have no base class, since GCC 12 warns of one that a designated initialiser leaves out. These two keep
@@ -146,6 +154,55 @@ struct RmsProp {
   bool centered = false;
   Tuning tuning{};
   OptimizerState state{"rmsprop"};
+
+  void step(Executor& net) { AnyOptimizer(*this).step(net); }
+  std::vector<Tensor> step(Executor& net, const TensorMap& inputs) { return AnyOptimizer(*this).step(net, inputs); }
+  void backward(Executor& net, const std::vector<double>& weights = {}) { AnyOptimizer(*this).backward(net, weights); }
+};
+
+/// What a rule of your own describes one parameter's update with. Arithmetic on these symbols broadcasts.
+class Update {
+ public:
+  /// Only the library makes one.
+  Update(ParameterUpdate& update, const std::vector<std::string>& settings) : update_(&update), settings_(&settings) {}
+
+  const std::string& name() const;
+  const Shape& shape() const;
+  /// In float32 if the parameter has a half type.
+  Symbol weight() const;
+  /// After scaling, accumulation and clipping.
+  Symbol gradient() const;
+
+  // Scalars that take new values without a new plan. The first two include the schedule and the parameter's factors.
+  Symbol learning_rate() const;
+  Symbol weight_decay() const;
+  /// The number of this parameter's update, from 1.
+  Symbol step() const;
+  /// One of `CustomOptimizer::settings`.
+  Symbol setting(std::string_view name) const;
+
+  /// A tensor like the weight that starts at 0, lasts from step to step and is checkpointed.
+  Symbol state(const std::string& name) const;
+  /// Makes `value` the next value of such a tensor, and returns it.
+  Symbol store(const Symbol& state, const Symbol& value) const;
+
+ private:
+  ParameterUpdate* update_;
+  const std::vector<std::string>* settings_;
+};
+
+/// An optimiser with a rule of your own, which runs as the others do: fused into the step, and with all of `Tuning`.
+struct CustomOptimizer {
+  /// Returns a parameter's new value. It is called to build a graph, and not at each step, so a number that is to
+  /// change belongs among the settings.
+  const std::function<Symbol(const Update&)> rule{};
+  double learning_rate = 0.001;
+  double weight_decay = 0;
+  /// Eight at most.
+  std::map<std::string, double> settings{};
+  Tuning tuning{};
+  /// With a name of its own, it refuses the checkpoints of other rules.
+  OptimizerState state{"custom"};
 
   void step(Executor& net) { AnyOptimizer(*this).step(net); }
   std::vector<Tensor> step(Executor& net, const TensorMap& inputs) { return AnyOptimizer(*this).step(net, inputs); }

@@ -43,6 +43,9 @@ struct Tuning {
   /// The parameters to train. Left empty, all that the executor has a gradient for.
   Patterns only{};
   std::vector<ParameterTuning> parameters{};
+  /// If it is above 0, each update also makes average = this * average + (1 - this) * weight, starting from the weight
+  /// before the first. `OptimizerState::averaged` gives the result.
+  double average = 0;
 };
 
 }  // namespace SYMGRAPH_API symgraph

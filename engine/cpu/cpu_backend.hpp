@@ -35,6 +35,10 @@ class CpuBackend : public Backend {
                                           const View& mean, const View& deviation) const override;
   std::vector<View> recurrence(Program& program, const RecurrentLayer<View>& layer) const override;
   std::vector<View> recurrence_gradient(Program& program, const RecurrentHistory<View>& history) const override;
+  bool fuses_attention(DType dtype) const override { return own_kernels_ && dtype != DType::float64; }
+  std::optional<AttentionResult> attention(Program& program, const AttentionCall& call) const override;
+  std::vector<View> attention_gradient(Program& program, const AttentionCall& call, const AttentionResult& result,
+                                       const View& gradient, bool of_bias) const override;
   std::optional<View> softmax(Program& program, const View& data, bool logarithm) const override;
   View scan(Program& program, const View& counts) const override;
   View sort(Program& program, const View& keys, bool descending, int64_t count) const override;

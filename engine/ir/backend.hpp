@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "symgraph/engine/device.hpp"
+#include "symgraph/engine/ir/attention.hpp"
 #include "symgraph/engine/ir/program.hpp"
 #include "symgraph/engine/ir/recurrence.hpp"
 
@@ -109,6 +110,18 @@ class Backend {
   /// All steps of a recurrent layer as one kernel. A back end that gives no views leaves it to a loop.
   virtual std::vector<View> recurrence(Program& /*program*/, const RecurrentLayer<View>& /*layer*/) const { return {}; }
   virtual std::vector<View> recurrence_gradient(Program& /*program*/, const RecurrentHistory<View>& /*history*/) const {
+    return {};
+  }
+
+  /// Whether `attention` has a kernel for that dtype, which never writes all the scores.
+  virtual bool fuses_attention(DType /*dtype*/) const { return false; }
+  virtual std::optional<AttentionResult> attention(Program& /*program*/, const AttentionCall& /*call*/) const {
+    return std::nullopt;
+  }
+  /// The gradients of the query, the key, the value and, on request, the bias.
+  virtual std::vector<View> attention_gradient(Program& /*program*/, const AttentionCall& /*call*/,
+                                               const AttentionResult& /*result*/, const View& /*gradient*/,
+                                               bool /*of_bias*/) const {
     return {};
   }
 

@@ -101,6 +101,21 @@ View Program::dense(const View& view, const AxisOrder& order, DType dtype) {
                   [&] { return std::vector{evaluate(view, dtype, Reduction::none, view.shape, &order)}; })[0];
 }
 
+View Program::copy_to_change(const View& view) {
+  View copy = allocate(view.dtype, view.shape);
+  const Options usual = std::exchange(options_, {options_.training});
+  store(view, copy);
+  options_ = usual;
+  // As a kernel, it joins no other formula.
+  Step& step = steps.back();
+  step.kernel = backend_->compile(step.formula.value());
+  step.kernel_reads = step.reads();
+  step.kernel_writes = step.writes();
+  step.formula.reset();
+  step.is_copy_to_change = true;
+  return copy;
+}
+
 View Program::plain(const View& view) { return dense(view, row_major(view.rank()), compute_type(view.dtype)); }
 
 View Program::reshape(const View& view, const Shape& shape) {

@@ -37,6 +37,8 @@ struct Step {
   Kernel kernel;
   std::vector<View> kernel_reads;
   std::vector<View> kernel_writes;
+  /// See `Program::copy_to_change`.
+  bool is_copy_to_change = false;
   /// Set for a kernel that may be precomputed: equal signatures on equal reads give equal writes.
   std::string signature;
   /// Set for a kernel that writes a dense float32 matrix of that many columns, and can run an epilogue on the way.
@@ -88,6 +90,8 @@ class Program {
   /// The view itself if it is dense in that order and of that dtype, and otherwise a copy that is.
   View dense(const View& view, const AxisOrder& order, DType dtype);
   View dense(const View& view) { return dense(view, row_major(view.rank()), view.dtype); }
+  /// A row-major copy, of which later steps overwrite a part. If that is to replace the original, no copy is made.
+  View copy_to_change(const View& view);
   /// Row-major and in its compute type, as functors want it.
   View plain(const View& view);
   View convert(const View& view, DType dtype) { return view.dtype == dtype ? view : map(view, dtype); }

@@ -7,6 +7,7 @@
 #include <ostream>
 
 #include "symgraph/engine/system/fail.hpp"
+#include "symgraph/engine/tensor/adopted_memory.hpp"
 #include "symgraph/engine/tensor/convert.hpp"
 #include "symgraph/engine/tensor/memory.hpp"
 #include "symgraph/engine/tensor/write_watch.hpp"
@@ -133,6 +134,13 @@ Tensor Tensor::borrow(const void* data, Shape shape, DType dtype, Device device)
 Tensor Tensor::borrow(std::shared_ptr<void> memory, Shape shape, DType dtype, Device device) {
   Tensor tensor = borrow(memory.get(), std::move(shape), dtype, device);
   tensor.storage_->owned = std::move(memory);
+  return tensor;
+}
+
+Tensor AdoptedMemory::as(const TensorType& type) const {
+  Tensor tensor = Tensor::borrow(memory, type.shape, type.dtype);
+  tensor.storage_->borrowed = false;
+  tensor.storage_->version = 1;
   return tensor;
 }
 

@@ -20,6 +20,7 @@
 #include "symgraph/executor/compiler/passes/simplify.hpp"
 #include "symgraph/graph/core/expansion.hpp"
 #include "symgraph/graph/infer/solution.hpp"
+#include "symgraph/ops/attention/fused.hpp"
 #include "symgraph/ops/elementwise.hpp"
 
 namespace symgraph {
@@ -55,6 +56,9 @@ class Compiler {
     if (model_->options.check_finite) roots.rewrite(with_finite_checks);
     if (model_->options.recompute) roots.rewrite(with_recomputing_loops);
     roots.rewrite([&](std::span<const Symbol> all) { return expand_for_gradient(all, training_); });
+    if (!model_->options.passes.fuse) return;
+    const auto has_kernel = [&](DType dtype) { return model_->backend->fuses_attention(dtype); };
+    roots.rewrite([&](std::span<const Symbol> all) { return core::fuse_attention(all, has_kernel); });
   }
 
   void want(const Symbol& value, Kind kind, size_t index, Phase phase = Phase::forward) {
@@ -210,7 +214,7 @@ class Compiler {
     if (const auto found = leaves_.find(&node); found != leaves_.end()) return found->second.second;
     const int index = model_->find(node.name);
     const BoundVariable& variable = model_->variables[index];
-    return {Kind::variable, index, !variable.is_input && !variable.value.borrowed()};
+    return {Kind::variable, index, variable.value.defined() && !variable.value.borrowed()};
   }
 
   std::vector<Symbol> values() const {
@@ -251,12 +255,11 @@ Plan compile_graph(const Model& model, Roots roots, Goal goal) {
   Compiler compiler(model, roots, goal.mode);
   compiler.prepare_for_gradient(roots);
   for (size_t i = 0; i < roots.outputs.size(); ++i) compiler.want(roots.outputs[i], Kind::output, i);
-  if (goal.trains()) {
-    for (size_t i = 0; i < roots.variables.size(); ++i) {
-      if (!roots.updated[i].is(roots.variables[i])) compiler.want(roots.updated[i], Kind::variable, i);
-    }
-    compiler.want_gradients(roots, goal.update);
+  for (size_t i = 0; i < roots.variables.size(); ++i) {
+    const bool is_written = goal.trains() || model.variables[i].is_executor_state;
+    if (is_written && !roots.updated[i].is(roots.variables[i])) compiler.want(roots.updated[i], Kind::variable, i);
   }
+  if (goal.trains()) compiler.want_gradients(roots, goal.update);
   compiler.reuse(roots.carried);
   return compiler.finish();
 }

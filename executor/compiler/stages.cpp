@@ -147,7 +147,7 @@ std::shared_ptr<const Stage> StageCache::find_or_make(const std::string& key, co
   stage->key = key;
   lock.lock();
   const auto* found = stages_.find(has_key);
-  return found != nullptr ? *found : stages_.add(std::move(stage));
+  return found != nullptr ? *found : stages_.add(stage);
 }
 
 }  // namespace symgraph

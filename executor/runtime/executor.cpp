@@ -183,6 +183,7 @@ void Executor::replace_parameters(const TensorMap& values) const {
   for (const auto& [name, value] : values) {
     const BoundVariable& variable = model.variables[model.find(name)];
     require(!variable.is_input, "\"{}\" was bound as an input, not as a parameter", name);
+    require(!variable.is_executor_state, "\"{}\" is a state of each executor's own, not a parameter", name);
     require(value.defined(), "the new value of \"{}\" is an undefined Tensor", name);
     require(value.shape() == variable.type.shape, "\"{}\" has the shape {}, and cannot take a value of shape {}", name,
             variable.type.shape, value.shape());
@@ -194,6 +195,12 @@ void Executor::replace_parameters(const TensorMap& values) const {
   const auto writing = state_->shared->parameter_lock.to_write();
   for (const auto& [parameter, value] : copies) parameter.mutable_data();  // Refuses memory that was lent as const.
   for (const auto& [parameter, value] : copies) parameter.copy_from(value);
+}
+
+const TensorMap& Executor::states() const { return state_->slots.states(); }
+
+void Executor::reset_states() {
+  for (const auto& [name, tensor] : states()) tensor.fill(0);
 }
 
 const TensorMap& Executor::gradients() const { return state_->slots.gradients(); }

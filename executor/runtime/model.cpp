@@ -43,6 +43,12 @@ Known known_from(const BindOptions& options, const std::vector<VariableUse>& var
 BoundVariable bind_variable(const VariableUse& use, const Inferred& inferred, const BindOptions& options) {
   BoundVariable bound{use.variable.name(), {inferred.shape.value_or(Shape()), inferred.dtype.value_or(DType::float32)}};
   const Tensor* given = given_value(options, use.variable.node());
+  bound.is_executor_state = is_executor_state(use.variable.node());
+  if (bound.is_executor_state) {
+    require(given == nullptr && !options.inputs.contains(bound.name) && !options.gradients.contains(bound.name),
+            "\"{}\" is a state of the executor's own; write to its tensor in states()", bound.name);
+    return bound;
+  }
   bound.is_label = use.role == Port::Role::label;
   bound.is_input = options.inputs.contains(bound.name) || (bound.is_label && given == nullptr);
   bound.made = !bound.is_input && given == nullptr;
@@ -104,7 +110,7 @@ Model::Model(std::unique_ptr<Backend> device_backend, Symbol bound_graph, BindOp
     const BoundVariable& bound = variables.emplace_back(bind_variable(use, solution[use.variable], options));
     if (bound.is_input) {
       inputs.emplace(bound.name, bound.type);
-    } else {
+    } else if (!bound.is_executor_state) {
       parameters.emplace(bound.name, bound.value);
     }
   }

@@ -17,8 +17,9 @@ struct BoundVariable {
   TensorType type;
   bool is_input = false;
   bool is_label = false;
+  bool is_executor_state = false;
   GradientRequest request = GradientRequest::null;
-  /// Undefined for an input.
+  /// Undefined for an input, and for a state of each executor's own.
   Tensor value;
   /// Whether `bind` made the tensor, so that it is an error to read it before anything has written it.
   bool made = false;

@@ -16,6 +16,7 @@ Slots::Slots(const Model& model)
   }
   for (size_t i = 0; i < model.variables.size(); ++i) {
     const BoundVariable& variable = model.variables[i];
+    if (variable.is_executor_state) sized(states_[variable.name], variable.type);
     if (variable.request != GradientRequest::null) gradient_of_[i] = &sized(gradients_[variable.name], variable.type);
   }
 }
@@ -31,6 +32,7 @@ void Slots::check_destinations() {
   std::vector<const Tensor*> tensors;
   for (const Tensor& output : lent_outputs_) tensors.push_back(&output);
   for (const auto& [name, gradient] : gradients_) tensors.push_back(&gradient);
+  for (const auto& [name, state] : states_) tensors.push_back(&state);
   Spans destinations(tensors);
 
   // A plan writes each destination while it may still have to read any of these.
@@ -182,6 +184,7 @@ void Slots::require_unchanged(const Plan& plan) {
 
 const Tensor& Slots::variable(int index, bool written) const {
   const BoundVariable& variable = model_->variables[index];
+  if (variable.is_executor_state) return states_.at(variable.name);
   if (variable.is_input) {
     if (!inputs_[index].defined()) throw MissingInput(variable.name);
     return inputs_[index];

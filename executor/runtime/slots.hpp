@@ -42,6 +42,7 @@ class Slots {
 
   const std::vector<Tensor>& outputs() const { return outputs_; }
   const TensorMap& gradients() const { return gradients_; }
+  const TensorMap& states() const { return states_; }
   const Tensor& carried(int index) const { return carried_[index]; }
 
  private:
@@ -76,7 +77,8 @@ class Slots {
   /// With their slots in the plan that awaits its backward pass.
   std::vector<std::pair<int, WriteWatch>> watches_;
   TensorMap gradients_;
-  /// The memory of the gradients and the lent outputs, once it has been checked.
+  TensorMap states_;
+  /// The memory of the gradients, the states and the lent outputs, once it has been checked.
   std::optional<Spans> destinations_;
   std::vector<Tensor> carried_;
   Tensor random_key_;

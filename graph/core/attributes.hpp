@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <span>
 #include <vector>
@@ -12,6 +13,13 @@ namespace symgraph {
 
 /// The fields of an operator that will only be read.
 std::vector<Field> fields_of(const Operator& op);
+
+/// An attribute, by the type of its member.
+template <class T>
+T attribute_of(const Operator& op, std::string_view name) {
+  const std::vector<Field> fields = fields_of(op);
+  return *std::get<T*>(fields.at(std::ranges::find(fields, name, &Field::name) - fields.begin()).member);
+}
 
 bool has_field(std::span<const Field> fields, std::string_view name);
 

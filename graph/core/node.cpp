@@ -12,6 +12,7 @@
 #include "symgraph/graph/core/names.hpp"
 #include "symgraph/graph/core/node_budget.hpp"
 #include "symgraph/graph/infer/solver.hpp"
+#include "symgraph/graph/scope.hpp"
 
 namespace symgraph {
 namespace {
@@ -54,14 +55,15 @@ Signature relate_alone(Node& node, bool typed) {
   return std::move(site.signature);
 }
 
-void complete_inputs(Node& node, const std::vector<Port>& ports, MissingInputs missing) {
+void complete_inputs(Node& node, const std::vector<Port>& ports, MissingInputs missing, const Scope* scope) {
   const size_t given = node.inputs.size();
   for (size_t i = given; i < ports.size(); ++i) {
     const bool may_make = missing == MissingInputs::make_variables
                               ? ports[i].role != Port::Role::input && ports[i].role != Port::Role::feed
                               : missing == MissingInputs::make_states && ports[i].role == Port::Role::state;
     if (!may_make) break;
-    node.inputs.push_back(variable({node.name + "_" + ports[i].name, node.where}));
+    node.inputs.push_back(scope != nullptr ? scope->variable({ports[i].name, node.where})
+                                           : variable({node.name + "_" + ports[i].name, node.where}));
   }
   if (node.inputs.size() == ports.size()) return;
   std::vector<std::string> names;
@@ -107,7 +109,7 @@ DefinitionScope::~DefinitionScope() { current_origin = outer_; }
 
 const Node* DefinitionScope::origin() { return current_origin; }
 
-Symbol make_node(std::shared_ptr<Node> node, std::unique_ptr<Operator> op, MissingInputs missing) {
+Symbol make_node(std::shared_ptr<Node> node, std::unique_ptr<Operator> op, MissingInputs missing, const Scope* scope) {
   node->kind = Node::Kind::operation;
   node->op = std::move(op);
   if (current_origin != nullptr) {
@@ -134,13 +136,13 @@ Symbol make_node(std::shared_ptr<Node> node, std::unique_ptr<Operator> op, Missi
                        std::ranges::all_of(node->inputs, [](const Symbol& input) { return input.node().is_typed(); });
     Signature signature = relate_alone(*node, typed);
     const bool feeds_are_symbols = !feeds.empty() && feeds[0].source.defined();
-    if (feeds_are_symbols) complete_inputs(*node, signature.inputs, missing);
+    if (feeds_are_symbols) complete_inputs(*node, signature.inputs, missing, scope);
     for (const Feed& feed : feeds) {
       signature.inputs.push_back({std::string(feed.attribute), Port::Role::feed});
       if (feeds_are_symbols) check_single(node->inputs.emplace_back(feed.source));
     }
     signature.feeds = feeds.size();
-    complete_inputs(*node, signature.inputs, missing);
+    complete_inputs(*node, signature.inputs, missing, scope);
     require(node->subgraphs.empty() || traits_of(*node->op).takes_subgraphs, "it takes no subgraphs");
     node->signature = std::make_shared<const Signature>(std::move(signature));
   });
@@ -154,7 +156,7 @@ Symbol make(std::unique_ptr<Operator> op, std::vector<Symbol> inputs, const Name
   node->where = name.where;
   node->inputs = std::move(inputs);
   return make_node(std::move(node), std::move(op),
-                   current_origin != nullptr ? MissingInputs::refuse : MissingInputs::make_variables);
+                   current_origin != nullptr ? MissingInputs::refuse : MissingInputs::make_variables, name.scope.get());
 }
 
 Signature signature_of(Node& node) {

@@ -150,7 +150,8 @@ class DefinitionScope {
 enum class MissingInputs : uint8_t { refuse, make_states, make_variables };
 
 /// Checks the attributes and the number of inputs, and completes the node. An empty name is replaced.
-Symbol make_node(std::shared_ptr<Node> node, std::unique_ptr<Operator> op, MissingInputs missing);
+Symbol make_node(std::shared_ptr<Node> node, std::unique_ptr<Operator> op, MissingInputs missing,
+                 const Scope* scope = nullptr);
 
 /// The ports that the node's operator has with its attributes, feeds aside.
 Signature signature_of(Node& node);
@@ -162,6 +163,12 @@ bool is_declarable(const Shape& shape);
 inline constexpr std::string_view onnx_role_key = "__onnx__";
 /// Whether a variable is a weight, whatever reads it.
 bool is_initializer(const Node& node);
+
+/// The user attribute of a variable whose tensor each executor owns.
+inline constexpr std::string_view executor_state_key = "__executor_state__";
+inline bool is_executor_state(const Node& node) {
+  return node.is_variable() && node.annotations.contains(executor_state_key);
+}
 
 /// `__key__`
 std::string user_attribute_key(std::string_view key);

@@ -77,6 +77,7 @@ struct Traits {
   bool gives_log_probabilities = false;
   /// It is a plain softmax or sigmoid of its input.
   bool is_softmax = false;
+  int64_t softmax_axis = -1;
   bool is_sigmoid = false;
   /// It takes one entry of the last axis for each label.
   bool picks_class = false;

@@ -68,7 +68,9 @@ std::vector<VariableUse> list_variables(std::span<const Symbol> order) {
     const Node& node = symbol.node();
     if (node.is_variable()) {
       places.emplace(&node, variables.size());
-      variables.push_back({symbol, is_initializer(node) ? Port::Role::parameter : Port::Role::input});
+      variables.push_back({symbol, is_executor_state(node) ? Port::Role::state
+                                   : is_initializer(node)  ? Port::Role::parameter
+                                                           : Port::Role::input});
     }
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const auto place = places.find(&node.inputs[i].node());

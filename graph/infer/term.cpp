@@ -10,7 +10,9 @@ namespace symgraph {
 Term::Term(int64_t number) { add({}, number); }
 
 void Term::add(const Monomial& monomial, int64_t coefficient) {
-  if ((coefficients_[monomial] += coefficient) == 0) coefficients_.erase(monomial);
+  int64_t& sum = coefficients_[monomial];
+  sum += coefficient;
+  if (sum == 0) coefficients_.erase(monomial);
 }
 
 std::optional<int64_t> Term::number() const {

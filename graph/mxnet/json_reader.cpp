@@ -105,7 +105,9 @@ class Reader {
   Symbol read(const Json& graph) {
     const Json& nodes = member(graph, "nodes", Json::value_t::array);
     // MXNet gives each loop or branch a copy of a variable that was made inside it, and binds the copies by name.
-    merges_variables_ = std::ranges::any_of(nodes, [](const Json& node) { return node.contains("subgraphs"); });
+    // Within a subgraph they stay apart, since its holder lists each.
+    merges_variables_ =
+        &graph == root_ && std::ranges::any_of(nodes, [](const Json& node) { return node.contains("subgraphs"); });
     for (const Json& node : nodes) {
       try {
         nodes_.push_back(read_node(node));

@@ -51,6 +51,10 @@ NamedTensors read_npz(std::string_view bytes, Allowance& allowance) {
   for_each_zip_member(bytes, allowance, [&](std::string name, std::string_view contents) {
     require(!name.ends_with("data.pkl"), "this is a PyTorch checkpoint; save its tensors as safetensors or npz");
     if (is_finder_data(name, contents)) return;
+    if (!name.ends_with(extension) && !is_npy(contents)) {
+      left_out.push_back(fmt::format("\"{}\" is no array", name));
+      return;
+    }
     if (name.ends_with(extension)) name.resize(name.size() - extension.size());
     if (const auto format = name.ends_with(format_part) ? read_npy_text(contents) : std::nullopt) {
       sparse_arrays.push_back({name.substr(0, name.size() - format_part.size()), *format});

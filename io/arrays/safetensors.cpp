@@ -68,7 +68,8 @@ void check_coverage(Claims claims, size_t bytes) {
 }
 
 /// `unclaimed` counts down the bytes of data, so that overlapping entries cannot outgrow the file.
-Tensor read_entry(const Json& entry, std::string_view data, size_t& unclaimed, Claims& claims) {
+Tensor read_entry(const Json& entry, std::string_view data, size_t& unclaimed, Claims& claims,
+                  const std::shared_ptr<void>& mapping) {
   const std::vector<int64_t> offsets = read_sizes(entry, "data_offsets");
   require(offsets.size() == 2 && offsets[0] <= offsets[1], "its \"data_offsets\" is not a range");
   require(offsets[1] <= std::ssize(data), "the file is cut short or damaged: the data ends at {}, not at {} or later",
@@ -77,7 +78,7 @@ Tensor read_entry(const Json& entry, std::string_view data, size_t& unclaimed, C
   require(elements.remaining() <= unclaimed, "its data overlaps another array's");
   unclaimed -= elements.remaining();
   claims.emplace_back(offsets[0], offsets[1]);
-  Tensor tensor = read_elements(elements, read_type(entry), read_sizes(entry, "shape"));
+  Tensor tensor = read_elements(elements, read_type(entry), read_sizes(entry, "shape"), mapping);
   require(elements.remaining() == 0, "its data is {} bytes longer than its shape", elements.remaining());
   return tensor;
 }
@@ -123,7 +124,7 @@ bool is_safetensors(std::string_view bytes) {
          ByteReader(bytes).read<uint64_t>() <= UINT32_MAX;
 }
 
-NamedTensors read_safetensors(std::string_view bytes) {
+NamedTensors read_safetensors(std::string_view bytes, const std::shared_ptr<void>& mapping) {
   ByteReader file(bytes);
   const std::string_view text = file.take(file.read<uint64_t>());
   check_json_limits(text, {.items = "arrays", .item_depth = 1, .longest_list = 1000});
@@ -137,11 +138,29 @@ NamedTensors read_safetensors(std::string_view bytes) {
   NamedTensors arrays;
   for (const auto& item : header.items()) {
     if (item.key() == metadata_key) continue;
-    arrays.push_back(
-        {item.key(), within("array", item.key(), [&] { return read_entry(item.value(), data, unclaimed, claims); })});
+    arrays.push_back({item.key(), within("array", item.key(),
+                                         [&] { return read_entry(item.value(), data, unclaimed, claims, mapping); })});
   }
   check_coverage(std::move(claims), data.size());
   return arrays;
+}
+
+std::optional<Shards> read_shard_index(std::string_view text) {
+  constexpr std::string_view key = "weight_map";
+  const size_t first = text.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
+  if (first == std::string_view::npos || text[first] != '{' || text.find(key) == std::string_view::npos)
+    return std::nullopt;
+  check_json_limits(text, {.items = "arrays", .item_depth = 2, .longest_list = 1000});
+  const Json index = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  require(index.contains(key) && index[key].is_object(), "it is not valid JSON with a \"weight_map\" object");
+  Shards shards;
+  for (const auto& item : index[key].items()) {
+    const std::string file = item.value().is_string() ? item.value().get<std::string>() : "";
+    require(!file.empty() && file.find_first_of(std::string_view("/\0", 2)) == std::string::npos,
+            "the shard of \"{}\" must be a file in the same folder", item.key());
+    shards[file].push_back(item.key());
+  }
+  return shards;
 }
 
 void write_safetensors(OutputFile& file, const TensorMap& tensors) {

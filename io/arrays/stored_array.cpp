@@ -1,6 +1,7 @@
 #include "symgraph/io/arrays/stored_array.hpp"
 
 #include <algorithm>
+#include "symgraph/engine/tensor/adopted_memory.hpp"
 #include "symgraph/engine/tensor/convert.hpp"
 
 namespace symgraph {
@@ -8,11 +9,15 @@ namespace {
 
 using Kind = StoredType::Kind;
 
-Tensor decode_little_endian(std::string_view data, StoredType type, const Shape& shape) {
+Tensor decode_little_endian(std::string_view data, StoredType type, const Shape& shape,
+                            const std::shared_ptr<void>& mapping = {}) {
   // Any byte but 0 is true in a file, while kernels count on 1.
   if (type.kind == Kind::boolean) return Tensor::borrow(data.data(), shape, DType::uint8).to(DType::boolean);
   for (const DType dtype : all_dtypes) {
-    if (stored_type(dtype) == type) return Tensor::borrow(data.data(), shape, dtype).clone();
+    if (stored_type(dtype) != type) continue;
+    const bool stays = mapping && reinterpret_cast<uintptr_t>(data.data()) % type.bytes == 0;
+    return stays ? AdoptedMemory{{mapping, const_cast<char*>(data.data())}}.as({shape, dtype})
+                 : Tensor::borrow(data.data(), shape, dtype).clone();
   }
   fail("no dtype holds {} of {} bytes", type.kind == Kind::floating ? "floats" : "integers", type.bytes);
 }
@@ -28,7 +33,7 @@ StoredType stored_type(DType dtype) {
   }
 }
 
-Tensor read_elements(ByteReader& file, StoredType type, const Shape& shape) {
+Tensor read_elements(ByteReader& file, StoredType type, const Shape& shape, const std::shared_ptr<void>& mapping) {
   require(shape.rank() <= max_rank, "a tensor has at most {} axes, not {}", max_rank, shape.rank());
   require(shape.complete(), "the shape has a negative extent");
   const auto count = static_cast<uint64_t>(shape.elements());
@@ -36,7 +41,7 @@ Tensor read_elements(ByteReader& file, StoredType type, const Shape& shape) {
           "the file is cut short or damaged: the shape {} needs {} elements of {} bytes, and {} bytes are left", shape,
           count, type.bytes, file.remaining());
   const std::string_view data = file.take(count * type.bytes);
-  if (!type.big_endian) return decode_little_endian(data, type, shape);
+  if (!type.big_endian) return decode_little_endian(data, type, shape, mapping);
 
   std::string swapped(data);
   for (auto element = swapped.begin(); element != swapped.end(); element += type.bytes) {

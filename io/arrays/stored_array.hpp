@@ -23,8 +23,9 @@ struct StoredType {
 
 StoredType stored_type(DType dtype);
 
-/// Takes an array's elements from a file. Nothing is allocated unless they are all there.
-Tensor read_elements(ByteReader& file, StoredType type, const Shape& shape);
+/// Takes an array's elements from a file. Nothing is allocated unless they are all there. Given what keeps the file's
+/// bytes alive and writable, aligned elements stay where they are.
+Tensor read_elements(ByteReader& file, StoredType type, const Shape& shape, const std::shared_ptr<void>& mapping = {});
 
 /// The memory of a CPU tensor.
 inline std::string_view bytes_of(const Tensor& tensor) {

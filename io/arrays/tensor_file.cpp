@@ -1,6 +1,7 @@
 #include "symgraph/io/tensor_file.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <utility>
 
 #include "symgraph/io/arrays/idx.hpp"
@@ -33,9 +34,10 @@ constexpr std::string_view auxiliary_prefix = "aux:";
   fail("this is not a .params, npz, npy, safetensors or IDX file, nor an ONNX model");
 }
 
-NamedTensors read_uncompressed(std::string_view bytes, const std::string& path, Allowance& allowance) {
+NamedTensors read_uncompressed(std::string_view bytes, const std::string& path, Allowance& allowance,
+                               const std::shared_ptr<void>& mapping) {
   // First, because its leading length can equal another format's magic number.
-  if (is_safetensors(bytes)) return read_safetensors(bytes);
+  if (is_safetensors(bytes)) return read_safetensors(bytes, mapping);
   if (is_params(bytes)) return read_params(bytes, allowance);
   if (is_zip(bytes)) return read_npz(bytes, allowance);
   if (is_npy(bytes)) return {{default_array_name(0), read_npy(bytes)}};
@@ -86,15 +88,33 @@ Writer writer_for(const std::string& path) {
 }
 
 /// `path` is empty unless the bytes are a file's.
-TensorMap read_tensors(std::string_view bytes, const std::string& path, const TensorFileOptions& options) {
+TensorMap read_tensors(std::string_view bytes, const std::string& path, const TensorFileOptions& options,
+                       const std::shared_ptr<void>& mapping = {}) {
   const bool compressed = is_gzip(bytes) && !is_safetensors(bytes);
   Allowance allowance(bytes.size());
   const Tensor unpacked = compressed ? gunzip(bytes) : Tensor();
   TensorMap tensors;
-  for (NamedTensor& array : read_uncompressed(compressed ? bytes_of(unpacked) : bytes, path, allowance)) {
+  for (NamedTensor& array :
+       read_uncompressed(compressed ? bytes_of(unpacked) : bytes, path, allowance, compressed ? nullptr : mapping)) {
     const std::string name = options.keep_prefixes ? array.name : without_prefix(array.name);
     if (!options.keep_dtypes) array.tensor = with_common_dtype(array.tensor);
     require(tensors.emplace(name, std::move(array.tensor)).second, "two arrays are called \"{}\"", name);
+  }
+  return tensors;
+}
+
+TensorMap read_shards(const Shards& shards, const std::string& index_path, const TensorFileOptions& options) {
+  TensorMap tensors;
+  for (const auto& [name, arrays] : shards) {
+    const std::string path = std::filesystem::path(index_path).replace_filename(name);
+    const auto file = std::make_shared<FileContents>(path, options.map);
+    TensorMap shard = within("its shard", name,
+                             [&] { return read_tensors(file->bytes(), path, options, options.map ? file : nullptr); });
+    for (const std::string& array : arrays) {
+      auto found = shard.extract(options.keep_prefixes ? array : without_prefix(array));
+      require(!found.empty(), "its shard \"{}\" lacks \"{}\"", name, array);
+      tensors.insert(std::move(found));
+    }
   }
   return tensors;
 }
@@ -106,8 +126,12 @@ TensorMap tensors_from_bytes(std::string_view bytes, const TensorFileOptions& op
 }
 
 TensorMap load_tensors(const std::string& path, const TensorFileOptions& options) {
-  const FileContents file(path);
-  return within("cannot read", path, [&] { return read_tensors(file.bytes(), path, options); });
+  const auto file = std::make_shared<FileContents>(path, options.map);
+  return within("cannot read", path, [&] {
+    const std::optional<Shards> shards = is_safetensors(file->bytes()) ? std::nullopt : read_shard_index(file->bytes());
+    return shards ? read_shards(*shards, path, options)
+                  : read_tensors(file->bytes(), path, options, options.map ? file : nullptr);
+  });
 }
 
 Tensor load_tensor(const std::string& path) {

@@ -103,13 +103,14 @@ void remove_if_abandoned(const fs::path& file) {
 
 }  // namespace
 
-FileContents::FileContents(const std::string& path) {
+FileContents::FileContents(const std::string& path, bool is_writable) {
   const InputFile file(path);
   FileStatus status{};
   if (fstat(file.descriptor, &status) != 0) fail_to("read", path);
   require(!S_ISCHR(status.st_mode), "cannot read \"{}\": it is a device, not a file", path);
   if (S_ISREG(status.st_mode) && status.st_size > 0) {
-    void* pages = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.descriptor, 0);
+    void* pages = mmap(nullptr, status.st_size, PROT_READ | (is_writable ? PROT_WRITE : 0), MAP_PRIVATE | MAP_NORESERVE,
+                       file.descriptor, 0);
     if (pages != MAP_FAILED) {
       mapping_ = static_cast<char*>(pages);
       mapped_bytes_ = status.st_size;

@@ -11,7 +11,8 @@ namespace symgraph {
 /// The bytes of a file: mapped if it is a regular one, and read to the end if it is a pipe.
 class FileContents {
  public:
-  explicit FileContents(const std::string& path);
+  /// If they are writable, a page that is written becomes a private copy.
+  explicit FileContents(const std::string& path, bool is_writable = false);
   FileContents(const FileContents&) = delete;
   FileContents& operator=(const FileContents&) = delete;
   ~FileContents();

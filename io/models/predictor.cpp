@@ -42,7 +42,7 @@ Predictor::Predictor(Symbol graph, TensorMap weights, BindOptions options)
       known.shapes.emplace(name, weight.mapped().shape());
       known.dtypes.emplace(name, weight.mapped().dtype());
       options_.parameters.insert(std::move(weight));
-    } else if (needed.contains(name)) {
+    } else if (needed.contains(name) && !is_executor_state(variable.node())) {
       (role == Port::Role::input || role == Port::Role::label ? inputs_ : missing).push_back(name);
     }
   }

@@ -96,6 +96,7 @@ class Decoder {
       for (const sg_onnx_Attribute* setting : list_of(sg_onnx_Function_defaults, each))
         function.defaults.push_back(attribute(setting));
     }
+    model.producer = text_of(sg_onnx_Model_producer(message));
     return model;
   }
 

@@ -69,6 +69,7 @@ struct ModelDef {
   int64_t opset = 0;
   /// By the `NodeDef::op` that calls each.
   std::map<std::string, FunctionDef> functions;
+  std::string producer;
 };
 
 /// Whether a file begins as a model does.

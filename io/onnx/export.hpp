@@ -39,7 +39,7 @@ struct Source {
   /// An attribute, by the type of its member.
   template <class T>
   T get(std::string_view name) const {
-    return *std::get<T*>(field(name).member);
+    return attribute_of<T>(*node.op, name);
   }
   int64_t integer(std::string_view name) const { return get<int64_t>(name); }
   double real(std::string_view name) const { return get<double>(name); }

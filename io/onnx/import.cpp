@@ -10,6 +10,7 @@
 #include "symgraph/engine/system/poll.hpp"
 #include "symgraph/graph/core/constant.hpp"
 #include "symgraph/graph/core/subgraph.hpp"
+#include "symgraph/io/onnx/initializer_uses.hpp"
 #include "symgraph/io/onnx/problems.hpp"
 
 namespace symgraph::onnx {
@@ -71,20 +72,6 @@ void list_reads(const NodeDef& node, std::vector<std::string_view>& reads) {
   }
 }
 
-/// A number that an exporter has lifted out of the code, such as an exponent or a mask's -inf, or a whole mask.
-bool is_code_constant(const StoredTensor& stored) {
-  const std::string& name = stored.name;
-  const auto has = [&](std::string_view part) { return name.find(part) != std::string::npos; };
-  const size_t stem = name.find_last_not_of("0123456789");
-  const bool is_numbered = stem == std::string::npos || (name[stem] == '_' && stem + 1 < name.size());
-  const bool is_generated = !has(".") && (is_numbered || has("::") || has("/") || has("onst") || has("scalar"));
-  if (stored.value.elements() == 1 && is_generated) return true;
-  // A mask shows itself within its first rows.
-  const Tensor flat = stored.value.reshape({stored.value.elements()});
-  const std::vector<double> first = flat.slice(0, std::min<int64_t>(flat.elements(), 1 << 12)).to_vector<double>();
-  return std::ranges::any_of(first, [](double value) { return std::abs(value) >= 1e30; });
-}
-
 /// What is known within one graph, subgraph or call of a function.
 struct Scope {
   const Scope* outer = nullptr;
@@ -103,7 +90,7 @@ struct Scope {
 
 class Importer {
  public:
-  explicit Importer(const ModelDef& model) : model_(&model) {}
+  explicit Importer(const ModelDef& model) : model_(&model), uses_(model.graph) {}
 
   Imported run() {
     const GraphDef& graph = model_->graph;
@@ -179,7 +166,7 @@ class Importer {
         variable(file_name(unique_name(name)), {stored.value.shape(), stored.value.dtype()}).node());
     node->value = stored.value;
     node->annotations.emplace(onnx_role_key, "initializer");
-    if (is_real && (!is_initializer || is_code_constant(stored))) node->annotations.emplace("__lr_mult__", "0");
+    if (is_real && (!is_initializer || uses_.is_constant(stored))) node->annotations.emplace("__lr_mult__", "0");
     tensors_.emplace(node->name, &stored);
     return made = Node::output(std::move(node), 0);
   }
@@ -322,6 +309,8 @@ class Importer {
       }
     }
     if (const Symbol replacement = upgrade(node, scope.opset); replacement.defined()) return {replacement};
+    // With align_corners, ONNX's reference divides by extent * scale. PyTorch means the whole extent that it gives.
+    if (node.op == "Resize" && model_->producer == "pytorch") node.settings["_whole_extent"] = 1;
     const Schema* schema = find_schema(node.op);
     if (schema == nullptr || schema->op.is_ours()) {
       problems_.add("the operator " + node.op, where);
@@ -381,6 +370,7 @@ class Importer {
   }
 
   const ModelDef* model_;
+  InitializerUses uses_;
   Problems problems_;
   std::set<std::string> names_;
   std::map<const StoredTensor*, Symbol> variables_;

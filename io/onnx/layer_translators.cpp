@@ -189,7 +189,7 @@ Symbol filled(S s, double value) {
     extents.push_back(extent >= 0 ? constant_tensor(Tensor::from<int64_t>({1}, {extent})) : s.extent(extent));
     if (!extents.back().defined()) return {};
   }
-  const Symbol number = s.number(value, s.result_dtype());
+  Symbol number = s.number(value, s.result_dtype());
   if (extents.empty()) return number;
   return s.op("Expand", {number, s.op("Concat", extents, {{"axis", 0}})});
 }

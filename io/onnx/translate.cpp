@@ -190,7 +190,12 @@ class Exporter {
       outputs.resize(result.node().signature->visible_outputs);
       typed.pop_back();
       for (const Symbol& output : outputs) probe.shapes.push_back(output.shape());
-      probe.outputs = translate(outputs, type_of_typed, paired(typed, source.inputs));
+      try {
+        probe.outputs = translate(outputs, type_of_typed, paired(typed, source.inputs));
+      } catch (Untranslatable& problem) {
+        if (!open.empty()) problem.reason += " for some sizes, so try its inputs' extents as numbers";
+        throw;
+      }
       probes.push_back(std::move(probe));
     }
     return probes;

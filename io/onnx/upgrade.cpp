@@ -80,8 +80,12 @@ Symbol old_resize(const Upgrade& u) {
       inputs.size() > 2 && inputs[2].defined() ? constant_contents(inputs[2].node()) : std::nullopt;
   if (inputs.size() > 2 && inputs[2].defined() && inputs[2].node().value.defined())
     scales = contents_of(inputs[2].node().value);
-  const bool shrinks =
-      scales && std::ranges::any_of(scales->elements, [](const Element& scale) { return scale.number < 1; });
+  // An axis that shrinks rounded up, and one that grows down. Upsample only grows.
+  const auto any = [&](const auto& test) {
+    return !scales || std::ranges::any_of(scales->elements, test, &Element::number);
+  };
+  const bool shrinks = op == "Resize" && any([](const auto& scale) { return scale < 1; });
+  if (shrinks && any([](const auto& scale) { return scale > 1; })) settings["_rounds_by_scale"] = 1;
   op = "Resize";
   u.rename_mode("bilinear", "linear");
   settings["coordinate_transformation_mode"] = "asymmetric";

@@ -88,7 +88,10 @@ class GraphWriter {
     const Application& form = *Application::of(node);
     const Schema& schema = form.schema();
     if (schema.op.name == "_Keep") return {"Identity", {name_of(node.inputs[0])}, {name_of(symbol)}};
-    require(!schema.op.is_ours() && (schema.setting("_batched") == nullptr || form.get("_batched") == Setting(0)),
+    const auto is_set = [&](const char* flag) {
+      return schema.setting(flag) != nullptr && form.get(flag) != Setting(0);
+    };
+    require(!schema.op.is_ours() && !is_set("_batched") && !is_set("_rounds_by_scale"),
             "{} has no counterpart in today's ONNX", describe(node));
     const auto need = [&](const Parameter& parameter) { model_->opset = std::max(model_->opset, parameter.since); };
     need(schema.op);

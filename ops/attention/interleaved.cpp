@@ -154,7 +154,7 @@ Symbol cross_attention_values(const Symbol& keys_values, const Symbol& attention
   return make(WeightedValues<false>{{heads}}, {keys_values, attention}, name);
 }
 
-void add_attention_ops(Registry& ops) {
+void add_interleaved_attention_ops(Registry& ops) {
   ops.add<Scores<true>>();
   ops.add<Scores<false>>();
   ops.add<WeightedValues<true>>();

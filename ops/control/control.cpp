@@ -82,7 +82,7 @@ class Recorder {
     return add_subgraph(std::move(results));
   }
 
-  const Symbol& require_single(const Symbol& value, std::string_view what, size_t index) const {
+  Symbol require_single(const Symbol& value, std::string_view what, size_t index) const {
     require(value.defined() && value.size() == 1, "{} {} of \"{}\" must be one symbol, but {}", what, index, name_.text,
             value.defined() ? fmt::format("has {} outputs", value.size()) : "is undefined");
     return value;

@@ -222,8 +222,9 @@ void Cond::relate(const Rule& r) const {
   relate_condition(r, inputs, sources[0], 1);
   const std::vector<Value> first = Solver::of(r).relate_subgraph(inputs, sources[1], 1);
   const std::vector<Value> second = Solver::of(r).relate_subgraph(inputs, sources[2], 1);
-  require(std::ssize(first) == num_outputs && std::ssize(second) == num_outputs,
-          "its branches give {} and {} values, but it has {} outputs", first.size(), second.size(), num_outputs);
+  require(first.size() == second.size(), "its branches give {} and {} values", first.size(), second.size());
+  require(std::ssize(first) == num_outputs, "its branches give {} values, but it has {} outputs", first.size(),
+          num_outputs);
   r.advise("Both branches must give", "values of the same shapes.");
   for (size_t i = 0; i < first.size(); ++i) {
     r.output(first[i].type, first[i].shape, fmt::format("output{}", i));

@@ -37,6 +37,8 @@ Symbol move_axis(const Symbol& x, int from, int to);
 Symbol slice_along(const Symbol& x, int axis, int64_t begin, int64_t count, int64_t step = 1);
 /// The reverse: zeros of `extent` along the axis, with `x` at those entries.
 Symbol embed_along(const Symbol& x, int axis, int64_t extent, int64_t begin, int64_t step = 1);
+/// With leading axes of extent 1, up to that rank.
+Symbol with_rank(const Symbol& x, int rank);
 /// A vector shaped to broadcast along one axis of a tensor of that rank.
 Symbol along_axis(const Symbol& vector, int axis, int rank);
 
@@ -51,6 +53,10 @@ Symbol positions(const Shape& shape);
 Symbol constants(const std::vector<double>& values, DType dtype);
 /// Numbers in [0, 1) that depend on the seed, the node, the step and `draw`, in `dtype`'s compute type.
 Symbol uniform(const Expansion& e, const Shape& shape, DType dtype, int64_t draw = 0);
+/// The same numbers, by the node's `Expansion::random_stream`.
+Symbol uniform(int64_t stream, const Shape& shape, DType dtype, int64_t draw = 0);
+/// What `math::uniform` draws them from.
+View key_of_draw(const Binder& b, int64_t stream, int64_t draw);
 
 // Element-wise, with broadcasting.
 

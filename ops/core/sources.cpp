@@ -43,9 +43,7 @@ struct Uniform : Source {
     f("draw", draw, "Which of that node's draws this is.");
   }
   Expr prepare(const Binder& b) const {
-    const Expr node_key = Expr(b.random_key()) + static_cast<double>(stream);
-    const View key = b.program().map(Expr(Primitive::random_bits, {node_key, static_cast<double>(draw)}), DType::int64);
-    return math::uniform(key, View::position(shape), dtype);
+    return math::uniform(key_of_draw(b, stream, draw), View::position(shape), dtype);
   }
 };
 
@@ -63,7 +61,16 @@ Symbol constants(const std::vector<double>& values, DType dtype) {
 }
 
 Symbol uniform(const Expansion& e, const Shape& shape, DType dtype, int64_t draw) {
-  return make(Uniform{{shape, dtype == DType::float64 ? dtype : DType::float32}, e.random_stream(), draw}, {});
+  return uniform(e.random_stream(), shape, dtype, draw);
+}
+
+Symbol uniform(int64_t stream, const Shape& shape, DType dtype, int64_t draw) {
+  return make(Uniform{{shape, dtype == DType::float64 ? dtype : DType::float32}, stream, draw}, {});
+}
+
+View key_of_draw(const Binder& b, int64_t stream, int64_t draw) {
+  const Expr node_key = Expr(b.random_key()) + static_cast<double>(stream);
+  return b.program().map(Expr(Primitive::random_bits, {node_key, static_cast<double>(draw)}), DType::int64);
 }
 
 }  // namespace symgraph::core

@@ -120,6 +120,12 @@ Symbol embed_along(const Symbol& x, int axis, int64_t extent, int64_t begin, int
   return extent == x.shape()[axis] && step == 1 ? x : make(EmbedAlong{strided(x, axis, extent, begin, step)}, {x});
 }
 
+Symbol with_rank(const Symbol& x, int rank) {
+  Shape shape = x.shape();
+  shape.insert(shape.begin(), rank - x.rank(), 1);
+  return reshape_to(x, shape);
+}
+
 Symbol along_axis(const Symbol& vector, int axis, int rank) {
   Shape shape(rank, 1);
   shape[axis] = vector.shape().elements();

@@ -166,6 +166,10 @@ struct PromotingWhere {
 
 }  // namespace
 
+Symbol broadcast_where(const Symbol& condition, const Symbol& x, const Symbol& y, Name name) {
+  return make(PromotingWhere<false, false>{}, {condition, x, y}, name);
+}
+
 void add_numpy_arithmetic_ops(Registry& ops) {
   for (const Function& f : promoting_functions) {
     ops.add(OfTensors{&f, f.tensors, f.doc}, {});

@@ -4,6 +4,7 @@
 
 #include "symgraph/ops/core/core.hpp"
 #include "symgraph/ops/core/families.hpp"
+#include "symgraph/ops/core/relations.hpp"
 #include "symgraph/ops/indexing.hpp"
 #include "symgraph/ops/shape.hpp"
 
@@ -114,6 +115,25 @@ struct SliceAssign : SliceOp {
     };
     const Symbol covered = in_place(core::full_like(SliceOp::expand(e), 1));
     return core::select(covered, takes_scalar ? core::full({}, scalar, data.dtype()) : in_place(e.input(1)), data);
+  }
+};
+
+struct BroadcastSliceAssign : SliceOp {
+  static constexpr std::string_view name = "slice_assign",
+                                    doc = "The data, with a slice replaced by a value that broadcasts to it.";
+
+  void relate(const Rule& r) const {
+    const Type t = r.type(any_dtype);
+    const Dims data = r.dims();
+    const Dims value = r.dims();
+    r.input("data", t, data);
+    r.input("value", t, value);
+    r.output(t, data);
+    core::relate_broadcast_to(r, value, sliced_shape(r, data));
+  }
+  Symbol expand(const Expansion& e) const {
+    return make(SliceAssign<false>{*this},
+                {e.input("data"), core::broadcast_to(e.input("value"), SliceOp::expand(e).shape())});
   }
 };
 
@@ -288,7 +308,12 @@ Symbol reverse(const Symbol& data, const std::vector<int64_t>& axes, Name name) 
   return make(Reverse{axes}, {data}, name);
 }
 
+Symbol slice_assign(const Symbol& data, const Symbol& value, const Slice& attributes, Name name) {
+  return make(BroadcastSliceAssign{{attributes}}, {data, value}, name);
+}
+
 void add_slicing_ops(Registry& ops) {
+  ops.add<BroadcastSliceAssign>();
   ops.add<SliceOp>({"crop", "_npi_slice", "_npx_slice"});
   ops.add<SliceAssign<false>>({"_crop_assign", "_npi_slice_assign"});
   ops.add<SliceAssign<true>>({"_crop_assign_scalar", "_npi_slice_assign_scalar"});

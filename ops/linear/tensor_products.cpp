@@ -99,6 +99,10 @@ struct NumpyMatmul : Contraction {
 
 }  // namespace
 
+Symbol qualified::matmul(const Symbol& lhs, const Symbol& rhs, Name name) {
+  return make(NumpyMatmul{}, {lhs, rhs}, name);
+}
+
 void add_numpy_product_ops(Registry& ops) {
   ops.add<NumpyDot>({"_npi_dot"});
   ops.add<NumpyMatmul>();

@@ -1,6 +1,7 @@
 // Losses that have a value for each sample or element.
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -36,17 +37,55 @@ void relate_class_loss(const Rule& r, Dims samples) {
   r.output(t, {1});
 }
 
-/// log(softmax(logits)), in the compute type, with a row for each sample.
-Symbol log_probabilities(const Expansion& e) {
-  return log_softmax(
-      reshape_to(widen(e.input("data")), {e.input("label").shape().elements(), e.input("data").shape().back()}));
-}
+/// What a loss needs of each row of logits, less their greatest: the logarithm of softmax's denominator, the label's
+/// logit, and their mean. Its gradient is one pass that reads the logits alone, so nothing of their size is stored.
+struct RowTerms {
+  static constexpr std::string_view name = "_row_terms", doc = "The terms of a cross-entropy.";
 
-/// Each row's entry at its label, as a column.
-Symbol at_labels(const Symbol& logs, const Symbol& labels) {
-  const int64_t classes = logs.shape()[1];
-  const Symbol label = reshape_to(core::checked_index(labels, classes, "a label"), {logs.shape()[0], 1});
-  return sum_over(core::masked(equal(label, core::positions({classes})), logs), {1});
+  static void relate(const Rule& r) {
+    const Type t = r.type(floating);
+    const Dim rows = r.dim();
+    r.input("data", t, {rows, r.dim()});
+    r.input("greatest", t, {rows, 1});
+    r.input("label", r.type(DType::int64), {rows, 1});
+    for (const char* term : {"total", "picked", "mean"}) r.output(t, {rows, 1}, term);
+  }
+  static std::vector<Symbol> expand(const Expansion& e) {
+    const Symbol shifted = e.input("data") - e.input("greatest");
+    return {log(maximum(sum_over(exp(shifted), {1}), 1)),
+            core::gather(e.input("data"), e.input("label"), 1) - e.input("greatest"), core::mean_over(shifted, {1})};
+  }
+  static void gradient(Backward& g) {
+    const Symbol& x = g.input("data");
+    const Symbol is_label = equal(as(x.dtype(), core::positions({x.shape()[1]})), as(x.dtype(), g.input("label")));
+    // Spelt as in the expansion, x - greatest would merge with that, into a tensor that is written and kept.
+    const Symbol probabilities = exp(x + -g.input("greatest") - g.output(0));
+    g.set("data", probabilities * g.output_grad(0) + core::masked(is_label, g.output_grad(1)) +
+                      g.output_grad(2) / static_cast<double>(x.shape()[1]));
+  }
+};
+
+/// Columns, in the compute type, of each sample's log(softmax(logits)).
+struct LogProbabilities {
+  Symbol of_label;
+  Symbol mean;
+};
+
+LogProbabilities log_probabilities(const Symbol& logits, const Symbol& labels) {
+  const int64_t classes = logits.shape().back();
+  const Symbol x = reshape_to(widen(logits), {labels.shape().elements(), classes});
+  const Symbol label = reshape_to(core::checked_index(labels, classes, "a label"), {x.shape()[0], 1});
+  // The softmax kernel takes fewer launches, but stores its result. Beside a vocabulary's logits, that copy counts
+  // more.
+  constexpr int64_t many_classes = 1024;
+  if (classes < many_classes || classes > core::largest_exact_integer(x.dtype())) {
+    const Symbol logs = log_softmax(x);
+    return {sum_over(core::masked(equal(label, core::positions({classes})), logs), {1}), core::mean_over(logs, {1})};
+  }
+  const double lowest = x.dtype() == DType::float64 ? -DBL_MAX : -FLT_MAX;
+  const Symbol terms =
+      make(RowTerms{}, {x, stop_gradient(maximum(core::reduce(Reduction::max, x, {1}), lowest)), label});
+  return {terms[1] - terms[0], terms[2] - terms[0]};
 }
 
 struct CrossEntropyOp : ClassLoss {
@@ -64,9 +103,8 @@ struct CrossEntropyOp : ClassLoss {
   static void relate(const Rule& r) { relate_class_loss(r, r.dims()); }
 
   Symbol losses(const Expansion& e, const Symbol& label) const {
-    const Symbol logs = log_probabilities(e);
-    const Symbol likelihoods = at_labels(logs, label);
-    return smoothing == 0 ? -likelihoods : likelihoods * (smoothing - 1) - core::mean_over(logs, {1}) * smoothing;
+    const auto [of_label, mean] = log_probabilities(e.input("data"), label);
+    return smoothing == 0 ? -of_label : of_label * (smoothing - 1) - mean * smoothing;
   }
   Symbol expand(const Expansion& e) const {
     const Symbol& given = e.input("label");
@@ -93,7 +131,7 @@ struct SoftmaxCrossEntropy {
   }
   static void relate(const Rule& r) { relate_class_loss(r, r.join({r.dim("batch")})); }
   static Symbol expand(const Expansion& e) {
-    const Symbol logs = at_labels(log_probabilities(e), e.input("label"));
+    const Symbol logs = log_probabilities(e.input("data"), e.input("label")).of_label;
     const Symbol finite = maximum(logs, std::numeric_limits<float>::lowest());
     const Symbol floored = stop_gradient(maximum(logs, std::log(1e-8))) + (finite - stop_gradient(finite));
     return as(e.output_type().dtype, reshape_to(-sum_over(floored, {0}), {1}));
@@ -114,12 +152,8 @@ struct SparseCrossEntropy {
     r.output(t, samples);
   }
   static Symbol expand(const Expansion& e) {
-    const Symbol& logits = e.input("logits");
-    Shape column = logits.shape();
-    const int64_t classes = std::exchange(column.back(), 1);
-    const Symbol labels = reshape_to(core::checked_index(e.input("labels"), classes, "a label"), column);
-    const Symbol logs = core::gather(log_softmax(widen(logits)), labels, logits.rank() - 1);
-    return as(logits.dtype(), reshape_to(-logs, e.output_type().shape));
+    const Symbol logs = log_probabilities(e.input("logits"), e.input("labels")).of_label;
+    return as(e.output_type().dtype, reshape_to(-logs, e.output_type().shape));
   }
 };
 

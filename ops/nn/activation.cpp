@@ -27,6 +27,33 @@ constexpr UnaryFunction exact_gelu{"_gelu", "x times the normal distribution fun
                                    [](X x) { return x * math::multiply_add(math::erf(x * root_half), 0.5, 0.5); },
                                    gelu_derivative};
 
+/// The gradient of x * sigmoid(u), where `slope` is x times the derivative of u.
+Symbol gated_derivative(S dy, S u, S slope) {
+  const Symbol gate = sigmoid(u);
+  const Symbol change = gate * sigmoid(-u);
+  // Where the gate no longer moves, the slope may have overflowed.
+  return core::as(dy.dtype(), core::widen(dy) * (gate + core::masked(change, change * slope)));
+}
+
+constexpr UnaryFunction sigmoid_linear{
+    "silu", "x * sigmoid(x).", floating, [](X x) { return x / (1 + math::exp(-x)); },
+    [](S dy, S x, S) { return gated_derivative(dy, core::widen(x), core::widen(x)); }};
+
+// 1 + tanh(u) is 2 * sigmoid(2 u).
+constexpr double gelu_linear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+constexpr double gelu_cubic = 0.044715 * gelu_linear;
+
+Symbol tanh_gelu_derivative(S dy, S narrow, S /*y*/) {
+  const Symbol x = core::widen(narrow);
+  return gated_derivative(dy, x * (square(x) * gelu_cubic + gelu_linear),
+                          x * (square(x) * (3 * gelu_cubic) + gelu_linear));
+}
+
+constexpr UnaryFunction tanh_gelu{
+    "gelu_tanh", "x / 2 * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 x^3))).", floating,
+    [](X x) { return x / (1 + math::exp(x * math::multiply_add(x * x, -gelu_cubic, -gelu_linear))); },
+    tanh_gelu_derivative};
+
 struct ActivationOp : core::SameType<floating> {
   static constexpr std::string_view name = "Activation", doc = "An activation function; softrelu is log(1 + e^x).";
   ActivationType act_type = ActivationType::relu;
@@ -153,6 +180,10 @@ Symbol leaky_relu(const Inputs& inputs, const LeakyReLU& attributes, Name name) 
 
 Symbol gelu(const Symbol& data, Name name) { return leaky_relu(data, {.act_type = LeakyType::gelu}, std::move(name)); }
 
+Symbol qualified::gelu_tanh(const Symbol& data, Name name) { return make(UnaryOp(tanh_gelu), {data}, name); }
+
+Symbol qualified::silu(const Symbol& data, Name name) { return make(UnaryOp(sigmoid_linear), {data}, name); }
+
 Symbol dropout(const Symbol& data, const Dropout& attributes, Name name) {
   return make(DropoutOp{attributes, {}}, {data}, name);
 }
@@ -160,6 +191,8 @@ Symbol dropout(const Symbol& data, const Dropout& attributes, Name name) {
 void add_activation_ops(Registry& ops) {
   ops.add<ActivationOp>({"_npx_activation"});
   ops.add<LeakyReLUOp>({"_npx_leaky_relu"});
+  ops.add(UnaryOp(tanh_gelu), {});
+  ops.add(UnaryOp(sigmoid_linear), {});
   ops.add<DropoutOp>({"_npx_dropout"});
 }
 

@@ -148,6 +148,29 @@ struct LayerNormOp : LayerNorm, StartsAsIdentity {
   }
 };
 
+struct RmsNormOp : RmsNorm {
+  static constexpr std::string_view name = "RMSNorm", doc = "data / sqrt(mean(data^2) + eps) * gamma along one axis.";
+
+  static void traits(Traits& t) { t.initial_values = {{"gamma", {1.0}}}; }
+  void fields(Fields& f) {
+    f("axis", axis, "The axis to normalise.");
+    f("eps", eps, "Added to the mean square.").at_least(0);
+  }
+  void relate(const Rule& r) const {
+    const Type t = r.type(floating);
+    const Dims shape = r.dims();
+    r.input("data", t, shape);
+    r.parameter("gamma", t, {r.around(shape, axis).axis});
+    r.output(t, shape);
+  }
+  Symbol expand(const Expansion& e) const {
+    const Symbol x = core::widen(e.input("data"));
+    const int along = normalize_axis(axis, x.rank());
+    const Symbol root = core::euclidean_norm(x, {along}, 1 / std::max(core::count_over(x.shape(), {along}), 1.0), eps);
+    return as(e.output_type().dtype, x * (1 / root) * core::along_axis(core::widen(e.input("gamma")), along, x.rank()));
+  }
+};
+
 struct BroadcastBatchNorm {
   static constexpr std::string_view
       name = "broadcast_batch_norm",
@@ -355,7 +378,12 @@ Symbol l2_normalization(const Symbol& data, const L2Normalization& attributes, N
 
 Symbol lrn(const Symbol& data, const LRN& attributes, Name name) { return make(LRNOp{attributes}, {data}, name); }
 
+Symbol rms_norm(const Inputs& inputs, const RmsNorm& attributes, Name name) {
+  return make(RmsNormOp{attributes}, inputs, name);
+}
+
 void add_normalization_ops(Registry& ops) {
+  ops.add<RmsNormOp>();
   ops.add<BatchNormOp>({"BatchNorm_v1", "CuDNNBatchNorm", "_npx_batch_norm"});
   ops.add<BroadcastBatchNorm>();
   ops.add<SyncBatchNorm>();

@@ -70,6 +70,7 @@ struct SoftmaxOp : Softmax {
   void traits(Traits& t) const {
     t.gives_log_probabilities = variant.logarithm;
     t.is_softmax = !variant.logarithm && !variant.negates && !temperature && !use_length;
+    t.softmax_axis = axis;
   }
   void fields(Fields& f) {
     f("axis", axis, "The axis to normalise.");
@@ -94,9 +95,13 @@ struct SoftmaxOp : Softmax {
   Symbol expand(const Expansion& e) const {
     const DType result = e.output_type().dtype;
     Symbol x = size_of(result) > size_of(e.input().dtype()) ? cast(e.input(), result) : e.input();
-    if (temperature) x = widen(x) / *temperature;
-    if (variant.negates) x = -x;
     const PlainSoftmax plain{{}, normalize_axis(axis, x.rank()), variant.logarithm};
+    if (variant.negates) x = -x;
+    if (temperature) x = widen(x);
+    // A low temperature could take finite data to infinity.
+    if (temperature > 0 && temperature < 1 && !use_length)
+      x = x - stop_gradient(maximum(core::reduce(Reduction::max, x, {plain.axis()}), -FLT_MAX));
+    if (temperature) x = x / *temperature;
     if (!use_length) return as(result, make(plain, {x}));
 
     Shape lengths = x.shape();
@@ -134,7 +139,7 @@ struct MaskedSoftmax {
   }
   Symbol expand(const Expansion& e) const {
     const Symbol& mask = e.input("mask");
-    const Symbol x = or_absent(mask, widen(e.input()) / temperature.value_or(1));
+    const Symbol x = or_absent(mask, temperature ? widen(e.input()) / *temperature : widen(e.input()));
     const Symbol y = make(PlainSoftmax{{}, normalize_axis(axis, x.rank()), logarithm}, {x});
     return as(e.input().dtype(), logarithm ? or_absent(mask, y) : core::masked(mask, y));
   }
@@ -145,7 +150,7 @@ struct SoftmaxActivation {
   enum class Mode : uint8_t { instance, channel };
   Mode mode = Mode::instance;
 
-  static void traits(Traits& t) { t.is_softmax = true; }
+  void traits(Traits& t) const { SoftmaxOp<of_data>{attributes()}.traits(t); }
   void fields(Fields& f) { f("mode", mode, {"instance", "channel"}, "The last axis, or axis 1."); }
   Softmax attributes() const { return {.axis = mode == Mode::channel ? 1 : -1}; }
   void relate(const Rule& r) const { SoftmaxOp<of_data>{attributes()}.relate(r); }
@@ -168,6 +173,10 @@ Symbol softmin(const Symbol& data, const Softmax& attributes, Name name) {
 
 Symbol log_softmax(const Symbol& data, const Softmax& attributes, Name name) {
   return make(SoftmaxOp<logarithmic>{attributes}, {data}, name);
+}
+
+Symbol qualified::masked_softmax(const Symbol& data, const Symbol& mask, int64_t axis, Name name) {
+  return make(MaskedSoftmax<false>{axis}, {data, mask}, name);
 }
 
 void add_softmax_ops(Registry& ops) {

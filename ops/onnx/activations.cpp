@@ -63,7 +63,12 @@ Results dropped(C c) {
   // Before opset 12 the mode was the engine's to choose.
   if (!c.flag("training_mode") && !(c.flag("_follows_mode") && c.expansion().training()))
     return {c[0], core::full_like(x, 1)};
-  const Symbol ratio = c.given(1) ? as(x.dtype(), as_scalar(stop_gradient(c[1]))) : scalar(0.5, x.dtype());
+  // With a plain number it has the form that attention fusion knows.
+  if (const std::optional<double> ratio = c.given(1) ? c.number(1) : 0.5) {
+    const Symbol keep = as(DType::boolean, greater_equal(core::uniform(c.expansion(), x.shape(), x.dtype()), *ratio));
+    return {masked(keep, x * (1 / (1 - *ratio))), keep};
+  }
+  const Symbol ratio = as(x.dtype(), as_scalar(stop_gradient(c[1])));
   const Symbol keep = as(DType::boolean, greater_equal(core::uniform(c.expansion(), x.shape(), x.dtype()), ratio));
   return {masked(keep, x * (1 / (1 - ratio))), keep};
 }
@@ -139,7 +144,11 @@ std::span<const Form> activation_forms() {
       {.signature = "Softmax input | axis:int=-1 | output",
        .expand = [](C c) -> Results { return softmax(c[0], {c.integer("axis")}); },
        .relate = like_first,
-       .traits = [](const Settings&, Traits& t) { t.is_softmax = true; }},
+       .traits =
+           [](const Settings& s, Traits& t) {
+             t.is_softmax = true;
+             t.softmax_axis = s.integer("axis");
+           }},
       {"LogSoftmax input | axis:int=-1 | output", [](C c) -> Results { return log_softmax(c[0], {c.integer("axis")}); },
        like_first},
       {"Hardmax input | axis:int=-1 | output", hardmax, like_first},

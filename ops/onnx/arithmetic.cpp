@@ -75,6 +75,11 @@ Element quotient_of(R r, const Element& a, const Element& b) {
                               : r.defined_part(Combination::product, a, b);
 }
 
+Element real_power_of(R r, const Element& a, const Element& b) {
+  return a.number && b.number && is_floating(r.result_dtype().value()) ? Element(std::pow(*a.number, *b.number))
+                                                                       : Element();
+}
+
 Element remainder_of(R r, const Element& a, const Element& b) {
   if (!small_integer(a) || !small_integer(b) || b.number == 0) return {};
   const int64_t rest = *small_integer(a) % *small_integer(b);
@@ -240,7 +245,7 @@ std::span<const Form> arithmetic_forms() {
       {"Div A B | | C", [](C c) -> Results { return is_uint64(c) ? unsigned_quotient(c[0], c[1]) : c[0] / c[1]; },
        relate_arithmetic, fold_each<quotient_of>, true},
       {"Mod A B | fmod:int=0 | C", modulus, relate_arithmetic, fold_each<remainder_of>, true},
-      {"Pow X Y | | Z", power_of, [](R r) { r.output(broadcast_of(r)); }, nullptr, true},
+      {"Pow X Y | | Z", power_of, [](R r) { r.output(broadcast_of(r)); }, fold_each<real_power_of>, true},
       {"Sum data data* | | sum", combined<add>, relate_arithmetic},
       {"Mean data data* | | mean", [](C c) -> Results { return combined<add>(c)[0] / real(std::ssize(c.from(0))); },
        relate_arithmetic},

@@ -145,7 +145,7 @@ Symbol negative_log_likelihood(C c, const Symbol& log_probabilities) {
   if (c.given(2))
     weight =
         masked(counts, reshape_to(gather(reshape_to(c.wide(2), {classes}), merged(index, 0, shape.rank()), 0), shape));
-  const Symbol losses = masked(counts, -gather(log_probabilities, index, 1) * weight);
+  Symbol losses = masked(counts, -gather(log_probabilities, index, 1) * weight);
   const int reduction = c.choice("reduction", {"none", "sum", "mean"});
   if (reduction == 0) return losses;
   const Symbol total = sum_over(losses, row_major(shape.rank()));

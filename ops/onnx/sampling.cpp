@@ -122,20 +122,21 @@ Symbol source_coordinates(C c, const Stretch& by, double from) {
   const int mode = c.choice("coordinate_transformation_mode",
                             {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
                              "tf_crop_and_resize", "tf_half_pixel_for_nn"});
-  const Symbol y = as(DType::float64, counting(by.extent, 2, 3));
+  Symbol y = as(DType::float64, counting(by.extent, 2, 3));
   const double to = from * by.numerator / by.denominator;
   if (by.extent == 1 && (mode == corners || mode == pytorch)) return y;
   if (by.extent == 1 && mode == crop) return y + (by.begin + by.end) * (from - 1) / 2;
-  if (mode == corners) return y * (from - 1) / (to - 1);
+  if (mode == corners) return y * (from - 1) / ((c.flag("_whole_extent") ? real(by.extent) : to) - 1);
   if (mode == crop) return y * ((by.end - by.begin) * (from - 1)) / (to - 1) + by.begin * (from - 1);
-  const Symbol scaled = (mode == asymmetric ? y : y + 0.5) * by.denominator / by.numerator;
+  Symbol scaled = (mode == asymmetric ? y : y + 0.5) * by.denominator / by.numerator;
   if (mode == asymmetric || mode == shifted_half) return scaled;
   return scaled - 0.5 + (mode == symmetric ? from / 2 * (1 - real(by.extent) / to) : 0);
 }
 
-Symbol nearest_entries(C c, const Symbol& coordinate) {
+Symbol nearest_entries(C c, const Symbol& coordinate, double scale) {
   // Rounding to float32 first puts a coordinate that a float32 scale has just missed back on its whole number.
   const Symbol at = as(DType::float64, as(DType::float32, coordinate));
+  if (c.flag("_rounds_by_scale")) return as(DType::int64, scale < 1 ? ceil(at) : floor(at));
   const int mode = c.choice("nearest_mode", {"floor", "ceil", "round_prefer_floor", "round_prefer_ceil"});
   return as(DType::int64, mode == 0 ? floor(at) : mode == 1 ? ceil(at) : mode == 2 ? ceil(at - 0.5) : floor(at + 0.5));
 }
@@ -145,9 +146,10 @@ Symbol resized_along(C c, const Symbol& x, const Stretch& by, Interpolant filter
   const Symbol coordinate = source_coordinates(c, by, real(from));
   Symbol result;
   if (filter == Interpolant::nearest) {
-    result =
-        gather(x, along_axis(index_with_border(nearest_entries(c, coordinate), from, Border::edge), by.axis, x.rank()),
-               by.axis);
+    result = gather(x,
+                    along_axis(index_with_border(nearest_entries(c, coordinate, by.scale()), from, Border::edge),
+                               by.axis, x.rank()),
+                    by.axis);
   } else {
     Taps taps =
         taps_at(coordinate, filter, c.real("cubic_coeff_a"), c.flag("antialias") ? std::min(by.scale(), 1.0) : 1);
@@ -312,7 +314,7 @@ std::span<const Form> sampling_forms() {
       {"Resize X roi:reals? scales:reals? sizes:ints? | antialias:int=0 axes:ints "
        "coordinate_transformation_mode:text=half_pixel cubic_coeff_a:real=-0.75 exclude_outside:int=0 "
        "extrapolation_value:real=0 keep_aspect_ratio_policy:text=stretch mode:text=nearest "
-       "nearest_mode:text=round_prefer_floor | Y",
+       "nearest_mode:text=round_prefer_floor _rounds_by_scale:int=0 _whole_extent:int=0 | Y",
        resized, relate_resize},
       {"GridSample@20 X grid | align_corners:int=0 mode:text=linear padding_mode:text=zeros | Y", grid_sampled,
        relate_grid_sample},

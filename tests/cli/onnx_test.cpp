@@ -53,12 +53,20 @@ TEST_CASE_METHOD(OnnxWorkspace, "train adds a loss to an ONNX model, and writes 
   fails(1, command + " --label classes", "lacks an array called \"classes\"");
 }
 
+TEST_CASE("A loss takes its classes from a last softmax, and may ignore padding", "[onnx]") {
+  const Symbol probabilities = softmax(variable("x", {.shape = Shape{1, 2, 2}}), {.axis = 1});
+  const Symbol loss = with_loss(probabilities, LossKind::cross_entropy, {.ignore_label = -100});
+  const TensorMap batch{{"x", Tensor::from({1, 2, 2}, {0.0, 5.0, std::log(3.0), 0.0})},
+                        {"label", Tensor::from({1, 2}, {0, -100})}};
+  CHECK(std::abs(Predictor(loss, {}).predict(batch)[0].item() - std::log(4.0)) < 1e-12);
+}
+
 TEST_CASE_METHOD(OnnxWorkspace, "An example fine-tunes an ONNX model", "[examples][onnx]") {
-  const ProgramResult tuned = run_program(folder, "fine-tune-onnx model.onnx xy.npz new.onnx 'body.*'");
+  const ProgramResult tuned = run_program(folder, "fine-tune-onnx model.onnx xy.npz new.onnx norm.scale");
   CAPTURE(tuned.out, tuned.err);
   REQUIRE(tuned.status == 0);
   CHECK(accuracy() > 0.8);
-  CHECK_FALSE(is_changed("body.weight"));
+  CHECK_FALSE(is_changed("norm.scale"));
 }
 
 TEST_CASE_METHOD(Workspace, "convert exports a graph with its weights", "[cli][onnx]") {

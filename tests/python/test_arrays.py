@@ -202,3 +202,17 @@ def test_other_threads_run_while_a_graph_does():
         sys.setswitchinterval(interval)
     watcher.join()
     assert seen == [False]
+
+
+def test_large_integers_are_exact_or_refused():
+    large = 1_700_000_000_123_456_789
+    times = mx.nd.array([large, large + 1], dtype="int64")
+    assert (times - large).asnumpy().tolist() == [0, 1]
+    assert (large == times).asnumpy().tolist() == [1, 0]
+    with pytest.raises(mx.MXNetError, match="would round"):
+        times.clip(0, large)
+    floats = mx.nd.zeros(2)
+    with pytest.raises(mx.MXNetError, match="not a value of float32"):
+        floats[:] = np.array([2**24 + 1, 0])
+    with pytest.raises(mx.MXNetError, match="not a value of float32"):
+        times.copyto(floats)

@@ -180,3 +180,36 @@ def test_forked_workers_draw_numbers_of_their_own_which_the_seed_sets():
     first = draws()
     assert first[0] != first[1]
     assert draws() == first
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda b, y: b[0].__setitem__(slice(None), y),
+        lambda b, y: y.copyto(b[0]),
+        lambda b, y: mx.nd.elemwise_add(y, y * 0, out=b[0]),
+        lambda b, y: b.reshape(4)[:2].__setitem__(slice(None), y),
+        lambda b, y: b.__setitem__(0, y),
+    ],
+)
+def test_a_value_that_is_recorded_into_shared_memory_reaches_every_view(write):
+    x = mx.nd.array([1, 2])
+    x.attach_grad()
+    with mx.autograd.record():
+        b = mx.nd.zeros((2, 2))
+        earlier_view = b[0]
+        write(b, x * 2)
+        z = b.sum(axis=0) + earlier_view * 10 + x
+    z.backward()
+    assert x.grad.asnumpy().tolist() == [23, 23]
+
+
+def test_an_unrecorded_change_in_place_does_not_cut_the_record_in_silence():
+    x = mx.nd.array([1, 2])
+    x.attach_grad()
+    with mx.autograd.record():
+        y = x * 2
+        with mx.autograd.pause():
+            y *= 3
+        with pytest.raises(mx.MXNetError, match="or unrecorded"):
+            y + x

@@ -6,7 +6,7 @@
 #include "symgraph/engine/system/fail.hpp"
 #include "symgraph/graph/core/traversal.hpp"
 #include "symgraph/train/init/initial_values.hpp"
-#include "symgraph/train/rewrite/patterns.hpp"
+#include "symgraph/train/rewrite/name_patterns.hpp"
 
 namespace symgraph {
 namespace {

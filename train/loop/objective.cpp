@@ -33,7 +33,7 @@ void require_loss_shape(const Executor& net) {
   const Shape shape = first.shape.value_or(Shape());
   require(shape.rank() < 2 || std::all_of(shape.begin() + 1, shape.end(), [](int64_t extent) { return extent == 1; }),
           "the graph has no loss: its output \"{}\" has the shape {}. End it with a loss layer, such as SoftmaxOutput, "
-          "cross_entropy or MakeLoss",
+          "cross_entropy or MakeLoss, or add one by with_loss (--loss)",
           first.name, shape);
 }
 

@@ -110,24 +110,38 @@ UpdateRule adam_rule(const Optimizer& optimizer, UpdateRule rule) {
 }
 
 UpdateRule rule_of(const Sgd& optimizer) {
-  UpdateRule rule{optimizer.nesterov ? nesterov : sgd};
+  UpdateRule rule{{optimizer.nesterov ? nesterov : sgd}};
   rule.settings()[Setting::momentum] = fraction("momentum", optimizer.momentum);
   return common_rule(optimizer, rule);
 }
 
-UpdateRule rule_of(const Adam& optimizer) { return adam_rule(optimizer, {adam, correct_bias}); }
+UpdateRule rule_of(const Adam& optimizer) { return adam_rule(optimizer, {{adam}, correct_bias}); }
 
-UpdateRule rule_of(const AdamW& optimizer) { return adam_rule(optimizer, {adamw, decouple_and_correct_bias}); }
+UpdateRule rule_of(const AdamW& optimizer) { return adam_rule(optimizer, {{adamw}, decouple_and_correct_bias}); }
 
 UpdateRule rule_of(const RmsProp& optimizer) {
-  UpdateRule rule{optimizer.centered ? rmsprop<true> : rmsprop<false>};
+  UpdateRule rule{{optimizer.centered ? rmsprop<true> : rmsprop<false>}};
   rule.settings()[Setting::square_rate] = 1 - fraction("alpha", optimizer.alpha);
   rule.settings()[Setting::epsilon] = not_negative("epsilon", optimizer.epsilon);
   rule.settings()[Setting::momentum] = fraction("momentum", optimizer.momentum);
   return common_rule(optimizer, rule);
 }
 
+UpdateRule rule_of(const CustomOptimizer& optimizer) {
+  require(optimizer.rule != nullptr, "a custom optimiser needs a rule");
+  require(optimizer.settings.size() <= most_custom_settings, "an optimiser has {} settings at most, not {}",
+          most_custom_settings, optimizer.settings.size());
+  UpdateRule rule{{.custom = &optimizer.rule}};
+  for (const auto& [name, value] : optimizer.settings) {
+    require(!std::isnan(value), "an optimiser's {} cannot be NaN", name);
+    rule.settings()[custom_setting(std::ssize(rule.formulation.settings))] = value;
+    rule.formulation.settings.push_back(name);
+  }
+  return common_rule(optimizer, rule);
+}
+
 void check(const Tuning& tuning) {
+  fraction("average", tuning.average);
   not_negative("clip_norm", tuning.clip_norm);
   require(std::isfinite(tuning.gradient_scale), "an optimiser's gradient_scale must be finite, not {}",
           tuning.gradient_scale);
@@ -159,6 +173,21 @@ int64_t OptimizerState::steps() const { return updater().state_dict().steps; }
 double OptimizerState::loss_scale() const { return updater().state_dict().loss_scale; }
 
 double OptimizerState::gradient_norm() const { return updater().gradient_norm(); }
+
+TensorMap OptimizerState::averaged(const Executor& net) const {
+  TensorMap weights = net.parameters();
+  bool has_any = false;
+  for (const auto& [name, parameter] : updater().state_dict().parameters) {
+    const auto average = parameter.states.find(weight_average);
+    if (average == parameter.states.end() || !weights.contains(name)) continue;
+    parameter.check_suits(name, weights[name]);
+    weights[name] = average->second.to(weights[name].dtype()).clone();
+    has_any = true;
+  }
+  require(has_any || steps() == 0,
+          "the optimiser has no averages of these weights: set tuning.average before its steps");
+  return weights;
+}
 
 TensorMap OptimizerState::tensors() const { return to_tensors(updater().state_dict(), rule_); }
 

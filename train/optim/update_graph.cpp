@@ -119,6 +119,13 @@ void ParameterUpdate::store_weight(const Symbol& value) {
   store(stored_weight(), convert(value, dtype_, stored));
 }
 
+void ParameterUpdate::store_average(const Symbol& weight) {
+  TensorMap& states = trained_->state->states;
+  if (!states.contains(weight_average)) states.emplace(weight_average, trained_->state->parameter.to(dtype_).clone());
+  const Symbol old = state(weight_average);
+  store(old, old + times(Setting::average_rate, weight - old));
+}
+
 bool ParameterUpdate::has(Setting setting) const {
   return setting == Setting::decay ? graph_->form.has_decay && trained_->decay != 0 : graph_->form.has_momentum;
 }
@@ -157,7 +164,11 @@ Executor bind_update(const UpdateForm& form, std::span<const TrainedParameter> p
   if (form.task == Task::measure) store_norm(graph, updates, norm);
   if (form.clips) clip_gradients(updates, store_norm(graph, updates, norm));
   if (form.task == Task::update) {
-    for (ParameterUpdate& update : updates) update.store_weight(form.new_weight(update));
+    for (ParameterUpdate& update : updates) {
+      const Symbol weight = form.formulation.new_weight(update);
+      update.store_weight(weight);
+      if (form.averages) update.store_average(weight);
+    }
   }
   return symgraph::bind(group(graph.writes), std::move(graph.options));
 }

@@ -11,6 +11,7 @@
 
 #include "symgraph/executor/executor.hpp"
 #include "symgraph/train/optim/state_dict.hpp"
+#include "symgraph/train/optimizer.hpp"
 
 namespace symgraph {
 
@@ -26,9 +27,18 @@ enum class Setting : uint8_t {
   scale,
   /// Multiplies the accumulated gradient.
   share,
-  clip_norm
+  clip_norm,
+  average_rate,
+  /// The number of the parameter's update.
+  step,
+  first_custom
 };
-constexpr int64_t setting_count = static_cast<int64_t>(Setting::clip_norm) + 1;
+constexpr int64_t most_custom_settings = 8;
+constexpr int64_t setting_count = static_cast<int64_t>(Setting::first_custom) + most_custom_settings;
+
+constexpr Setting custom_setting(int64_t index) {
+  return static_cast<Setting>(static_cast<int64_t>(Setting::first_custom) + index);
+}
 
 /// Refers to a value for each setting.
 struct Settings {
@@ -73,6 +83,7 @@ class ParameterUpdate {
   const Symbol& gradient() const { return gradient_; }
   void set_gradient(Symbol gradient) { gradient_ = std::move(gradient); }
   DType dtype() const { return dtype_; }
+  const TrainedParameter& trained() const { return *trained_; }
 
   /// Whether the graph must apply a decay or a momentum.
   bool has(Setting setting) const;
@@ -85,6 +96,7 @@ class ParameterUpdate {
   /// Makes `value` the next value of a state, and returns it.
   Symbol store(const Symbol& state, const Symbol& value);
   void store_weight(const Symbol& value);
+  void store_average(const Symbol& weight);
 
  private:
   Symbol variable_for(std::string_view role, const Tensor& tensor);
@@ -96,6 +108,16 @@ class ParameterUpdate {
   DType dtype_;
   Symbol weight_;
   Symbol gradient_;
+};
+
+/// How a parameter's new value is found: by one of ours, or else by a user's rule with the names of its settings.
+struct Formulation {
+  Symbol (*built_in)(ParameterUpdate&) = nullptr;
+  const std::function<Symbol(const Update&)>* custom = nullptr;
+  std::vector<std::string> settings;
+
+  Symbol new_weight(ParameterUpdate& update) const;
+  bool operator==(const Formulation&) const = default;
 };
 
 /// All that an update's graph depends on, beside the parameters.
@@ -114,7 +136,8 @@ struct UpdateForm {
   bool clips = false;
   bool has_decay = false;
   bool has_momentum = false;
-  Symbol (*new_weight)(ParameterUpdate&) = nullptr;
+  bool averages = false;
+  Formulation formulation;
 
   bool operator==(const UpdateForm&) const = default;
 };
@@ -124,6 +147,7 @@ constexpr double clip_epsilon = 1e-6;
 
 /// The state in which gradients are summed.
 constexpr const char* accumulator = "accumulator";
+constexpr const char* weight_average = "average";
 
 /// Binds to the parameters, their gradients and their states. To measure or clip writes `norm`, a float64 scalar.
 Executor bind_update(const UpdateForm& form, std::span<const TrainedParameter> parameters, SettingsTable& table,

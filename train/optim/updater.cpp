@@ -25,6 +25,7 @@ void Updater::step(Executor& net, const TensorMap* inputs, UpdateRule rule, cons
   settings[Setting::scale] = tuning.gradient_scale;
   settings[Setting::share] = 1 / static_cast<double>(state_dict_.accumulated + 1);
   settings[Setting::clip_norm] = tuning.clip_norm;
+  settings[Setting::average_rate] = 1 - tuning.average;
   if (tuning.loss_scaling) {
     // The host decides whether to update, so the phases run apart.
     if (inputs != nullptr) {
@@ -46,7 +47,8 @@ void Updater::step(Executor& net, const TensorMap* inputs, UpdateRule rule, cons
                   tuning.clip_norm > 0,
                   settings[Setting::decay] != 0,
                   settings[Setting::momentum] != 0,
-                  rule.new_weight};
+                  tuning.average > 0,
+                  rule.formulation};
   if (tuning.loss_scaling) {
     run(group, {Task::measure, form.accumulated}, rule, net, nullptr);
     if (!adapt_loss_scale(*tuning.loss_scaling)) {
@@ -71,6 +73,7 @@ void Updater::run(ParameterGroup& group, const UpdateForm& form, const UpdateRul
     std::ranges::copy(rule.values, settings.values.begin());
     settings[Setting::rate] *= trained.rate;
     settings[Setting::decay] *= trained.decay;
+    settings[Setting::step] = static_cast<double>(trained.state->steps + 1);
     if (rule.adapt != nullptr) rule.adapt(settings, trained.state->steps + 1);
   }
   group.table().publish();

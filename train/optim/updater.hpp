@@ -11,7 +11,7 @@ namespace symgraph {
 
 /// An optimiser's rule, with its settings for one step.
 struct UpdateRule {
-  Symbol (*new_weight)(ParameterUpdate&) = nullptr;
+  Formulation formulation;
   /// Adapts the settings to one parameter's update, counted from 1.
   void (*adapt)(Settings settings, int64_t step) = nullptr;
   std::array<double, setting_count> values{};

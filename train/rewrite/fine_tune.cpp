@@ -1,17 +1,20 @@
 #include "symgraph/train/fine_tune.hpp"
 
 #include <algorithm>
+#include <numeric>
+#include <ranges>
 #include <set>
 
-#include <ranges>
 #include "symgraph/autograd/grad.hpp"
 #include "symgraph/engine/system/fail.hpp"
 #include "symgraph/graph/core/traversal.hpp"
+#include "symgraph/ops/axes.hpp"
 #include "symgraph/ops/elementwise.hpp"
 #include "symgraph/ops/losses.hpp"
+#include "symgraph/ops/shape.hpp"
 #include "symgraph/train/export.hpp"
 #include "symgraph/train/rewrite/loss_scaling.hpp"
-#include "symgraph/train/rewrite/patterns.hpp"
+#include "symgraph/train/rewrite/name_patterns.hpp"
 
 namespace symgraph {
 namespace {
@@ -39,35 +42,62 @@ Symbol with_frozen_states(const Symbol& layer, const std::set<const Node*>& stat
   return Node::output(std::move(copy), 0);
 }
 
+struct Logits {
+  Symbol scores;
+  int64_t class_axis = -1;
+};
+
 /// The same output without the operator that makes probabilities of it, if that is last but for reshaping.
-Symbol logits_of(const Symbol& output, bool Traits::* makes_probabilities) {
+Logits logits_of(const Symbol& output, bool Traits::* makes_probabilities) {
   std::vector<Symbol> reshapes;
   Symbol value = output;
   for (; traits_of(value).keeps_terms; value = value.inputs()[0]) reshapes.push_back(value);
-  if (!(traits_of(value).*makes_probabilities)) return output;
+  const Traits last = traits_of(value);
+  if (!(last.*makes_probabilities)) return {output};
   value = value.inputs()[0];
   for (const Symbol& reshape : reshapes | std::views::reverse) {
     std::vector<Symbol> inputs = reshape.inputs();
     inputs[0] = value;
     value = with_inputs(reshape, std::move(inputs));
   }
-  return value;
+  return {value, last.softmax_axis};
+}
+
+Symbol with_classes_last(const Symbol& scores, int64_t axis, const Name& name) {
+  if (axis == -1) return scores;
+  const std::optional<Shape> shape = infer_partial(scores).outputs[0].shape;
+  require(shape.has_value(),
+          "the classes are axis {} of \"{}\", whose rank is not known; give its inputs' shapes as hints", axis,
+          scores.name());
+  std::vector<int64_t> axes(shape->size());
+  std::iota(axes.begin(), axes.end(), 0);
+  const auto classes = axes.begin() + normalize_axis(axis, axes.size());
+  std::rotate(classes, classes + 1, axes.end());
+  return std::ranges::is_sorted(axes) ? scores : transpose(scores, axes, name);
 }
 
 }  // namespace
 
-Symbol with_loss(const Symbol& graph, LossKind kind, const std::string& label) {
+Symbol with_loss(const Symbol& graph, LossKind kind, const LossOptions& options) {
   const Symbol prediction = inference_graph(graph)[0];
-  require(std::ranges::count(prediction.list_arguments(), label) == 0,
-          "the graph already has a variable \"{}\"; give the label another name", label);
-  const Symbol target = variable(label);
+  require(std::ranges::count(prediction.list_arguments(), options.label) == 0,
+          "the graph already has a variable \"{}\"; give the label another name", options.label);
+  require(kind == LossKind::cross_entropy || (!options.class_axis && !options.ignore_label),
+          "only cross-entropy has a class axis and an ignored label");
+  // Errors must not point to a line of this file.
+  const auto named = [](const std::string& text) { return Name(text, std::source_location()); };
+  const Symbol target = variable(named(options.label));
   switch (kind) {
-    case LossKind::cross_entropy: return cross_entropy(logits_of(prediction, &Traits::is_softmax), target, {}, "loss");
+    case LossKind::cross_entropy: {
+      const auto [scores, axis] = logits_of(prediction, &Traits::is_softmax);
+      return cross_entropy(with_classes_last(scores, options.class_axis.value_or(axis), named("classes_last")), target,
+                           {.ignore_label = options.ignore_label}, named("loss"));
+    }
     case LossKind::binary_cross_entropy:
-      return binary_cross_entropy(logits_of(prediction, &Traits::is_sigmoid), target, {}, "loss");
-    case LossKind::mean_squared_error: return mean_squared_error(prediction, target, {}, "loss");
-    case LossKind::mean_absolute_error: return mean_absolute_error(prediction, target, {}, "loss");
-    default: return huber_loss(prediction, target, {}, "loss");
+      return binary_cross_entropy(logits_of(prediction, &Traits::is_sigmoid).scores, target, {}, named("loss"));
+    case LossKind::mean_squared_error: return mean_squared_error(prediction, target, {}, named("loss"));
+    case LossKind::mean_absolute_error: return mean_absolute_error(prediction, target, {}, named("loss"));
+    default: return huber_loss(prediction, target, {}, named("loss"));
   }
 }
 

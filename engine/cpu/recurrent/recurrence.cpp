@@ -230,7 +230,7 @@ void read_states(const RecurrentLayer<View>& layer, OperandList& operands, Walk&
 }
 
 template <class SomeWalk>
-Kernel walk_kernel(std::string name, const SomeWalk& walk, int64_t scratch_floats) {
+Kernel walk_kernel(const std::string& name, const SomeWalk& walk, int64_t scratch_floats) {
   return {.name = std::move(name),
           .run = [walk](const Call& call) { walk.for_each_lane([&](const Lane& lane) { walk.run(call, lane); }); },
           .scratch_bytes = scratch_floats * sizeof(float),

@@ -54,9 +54,36 @@ void postpone_overwriting(Lowered& lowered) {
   select_steps(steps, order);
 }
 
+/// Drops the copy of a state that is changed in part and then replaces that state, if its old value is done with by
+/// then.
+void change_in_place(Lowered& lowered) {
+  Program& program = lowered.program;
+  if (std::ranges::none_of(program.steps, &Step::is_copy_to_change)) return;
+  const std::vector<Accesses> accesses = list_accesses(program);
+  std::vector<bool> is_dropped(program.steps.size());
+  std::erase_if(lowered.outputs, [&](const auto& output) {
+    const std::vector<int>& writers = accesses[output.value.buffer].writers;
+    if (writers.size() < 2) return false;
+    const Step& copy = program.steps[writers[0]];
+    if (!copy.is_copy_to_change || copy.kernel_reads != std::vector{output.destination} ||
+        accesses[output.destination.buffer].readers.back() >= writers[1]) {
+      return false;
+    }
+    is_dropped[writers[0]] = true;
+    program.buffers[output.value.buffer].slot = program.buffers[output.destination.buffer].slot;
+    return true;
+  });
+  std::vector<int> kept;
+  for (int index = 0; index < std::ssize(program.steps); ++index) {
+    if (!is_dropped[index]) kept.push_back(index);
+  }
+  select_steps(program.steps, kept);
+}
+
 }  // namespace
 
 void alias_outputs(Lowered& lowered) {
+  change_in_place(lowered);
   postpone_overwriting(lowered);
   Program& program = lowered.program;
   const std::vector<Accesses> accesses = list_accesses(program);

@@ -3,7 +3,7 @@
 import math
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -25,8 +25,10 @@ from symgraph._base.types import (
     as_shape,
     core_dtype,
     gradient_request,
+    is_floating,
     numpy_dtype,
     require_dense,
+    require_exact,
     seeds,
 )
 
@@ -34,13 +36,21 @@ _CPU = _core.cpu()
 
 
 def _in_place(forms: operand.Binary) -> Callable[["NDArray", "NDArray | float"], "NDArray"]:
-    return lambda self, other: self._take(operand.combine(forms, self._before_change(), other))
+    return lambda self, other: self._take(operand.combine(forms, self._before_change(), other), reads_old=True)
+
+
+class _Base(NamedTuple):
+    """The array whose memory a view shares, which of its elements, and its record when the view last looked."""
+
+    array: "NDArray"
+    run: range
+    record: Record | None
 
 
 class NDArray(operand.Operand):
     """A dense array. Operators on it run at once."""
 
-    __slots__ = ("__weakref__", "_context", "_fresh_grad", "_grad", "_marked", "_record", "_tensor")
+    __slots__ = ("__weakref__", "_base", "_context", "_fresh_grad", "_grad", "_marked", "_record", "_tensor")
     _broadcasts = True
     stype = "default"
     writable = True
@@ -53,10 +63,20 @@ class NDArray(operand.Operand):
         self._grad: NDArray | None = None
         self._marked: Marked | None = None
         self._fresh_grad = False
+        self._base: _Base | None = None
 
     @classmethod
     def _apply(cls, op: str, /, *args: object, **kwargs: object) -> Self:
         return apply(registry()[op], args, kwargs)  # type: ignore[return-value]
+
+    def _as_operand(self, number: float) -> "NDArray | float":
+        if (
+            self._tensor.dtype is _core.DType.int64
+            and isinstance(number, int | np.integer)
+            and 2**53 < abs(number) < 2**63
+        ):
+            return array(np.full((1,) * self.ndim, number), self._context, np.int64)
+        return number
 
     @property
     def shape(self) -> Shape:
@@ -139,7 +159,16 @@ class NDArray(operand.Operand):
     # Copies and views.
 
     def _is_recorded(self) -> bool:
+        if modes.recording and self._base is not None:
+            self._follow(self._base)
         return modes.recording and self._record is not None and self._record.handle.entry is not None
+
+    def _follow(self, base: _Base) -> None:
+        """A view holds whatever was recorded into its base since."""
+        if base.array._record is not base.record and base.array._marked is None and self._marked is None:
+            self._base = base._replace(record=base.array._record)
+            places = array(np.arange(base.run.start, base.run.stop).reshape(self.shape), self._context, np.int64)
+            self._record = Picking(base.array._value(), places._tensor).record_of(0, self._tensor)
 
     def copy(self) -> "NDArray":
         return self._apply("_copy", self) if self._is_recorded() else NDArray(self._tensor.clone(), self._context)
@@ -176,10 +205,17 @@ class NDArray(operand.Operand):
             codes = self._shape_after("Reshape", shape=codes, reverse=reverse)
         if math.prod(codes) != self.size:
             raise ValueError(f"cannot reshape an array of shape {self.shape} to {codes}")
-        return NDArray(self._tensor.reshape(codes), self._context)
+        return self._sharing(self._tensor.reshape(codes), range(self.size))
 
     def _view(self, run: range, shape: Shape) -> "NDArray":
-        return NDArray(self._tensor.reshape((self.size,)).slice(run.start, run.stop).reshape(shape), self._context)
+        return self._sharing(self._tensor.reshape((self.size,)).slice(run.start, run.stop).reshape(shape), run)
+
+    def _sharing(self, tensor: _core.Tensor, run: range) -> "NDArray":
+        view, base = NDArray(tensor, self._context), self._base
+        view._base = (
+            _Base(self, run, self._record) if base is None else base._replace(run=base.run[run.start : run.stop])
+        )
+        return view
 
     def _shape_after(self, op: str, **attributes: object) -> Shape:
         node = _core.apply_operator(op, [_core.concrete(self._tensor)], {k: spell(v) for k, v in attributes.items()})
@@ -246,6 +282,8 @@ class NDArray(operand.Operand):
             on_host = on_host.to(_core.DType.float32)
         source = value._reading() if isinstance(value, NDArray) else value
         target, key = on_host.writing(), numpy_key(key)
+        if isinstance(source, np.ndarray | np.integer | list | tuple) or (type(source) is int and abs(source) > 127):
+            require_exact(np.asarray(source), target.dtype)
         if isinstance(source, np.ndarray) and source.size == 1:
             source = source.reshape(())
         target[key] = source
@@ -262,11 +300,23 @@ class NDArray(operand.Operand):
         """As the input of an operator whose result overwrites it. A record needs the old values."""
         return self.copy() if modes.recording else self
 
-    def _take(self, result: "NDArray") -> "NDArray":
+    def _take(self, result: "NDArray", reads_old: bool = False) -> "NDArray":
         """Overwrites the elements, and goes on with the result's record."""
         self._require_writable()
+        if result._tensor.dtype is not self._tensor.dtype and not is_floating(result._tensor.dtype):
+            require_exact(result._reading(), self._reading().dtype)
+        origin = result._origin() if self._base is not None and result._is_recorded() else None
+        if self._base is not None and origin is not None and origin.entry.needs_gradient:
+            # The base, and through it the other views, must know where these values came from.
+            whole, run, _ = self._base
+            flat = NDArray(whole._tensor.reshape((whole.size,)).clone(), self._context)._going_on_from(whole)
+            flat[run.start : run.stop] = result.reshape(-1)
+            whole._take(flat.reshape(whole.shape))
+            return self
         self._tensor.copy_from(result._tensor)
-        return self._going_on_from(result) if self._marked is None else self
+        # What an unrecorded operator makes of a recorded value keeps the record, which then refuses to go on.
+        keeps_record = self._marked is not None or (reads_old and not modes.recording)
+        return self if keeps_record else self._going_on_from(result)
 
     def _going_on_from(self, source: "NDArray") -> "NDArray":
         """As a copy of `source`, it takes over its record."""
@@ -292,10 +342,14 @@ class NDArray(operand.Operand):
 
     def _value(self) -> Value:
         """As the input of a recorded call."""
+        if self._base is not None:
+            self._follow(self._base)
         origin, tensor = self._origin(), self._tensor
         is_computed = origin is not None and self._marked is None and not tensor.borrowed and not tensor.sliced
         if is_computed and self._record is not None and tensor.version != self._record.version:
-            raise _core.MXNetError("this array was recorded and then written in part; go on with its detach()")
+            raise _core.MXNetError(
+                "this array was recorded and then written in part, or unrecorded; go on with its detach()"
+            )
         return Value(tensor, origin)
 
     def _store_gradient(self, gradient: _core.Tensor, request: _core.GradientRequest) -> None:
@@ -326,7 +380,7 @@ class NDArray(operand.Operand):
         return NDArray(self._tensor, self._context)
 
     def _as_head(self, gradient: "NDArray | None") -> tape.Head:
-        if (origin := self._origin()) is None:
+        if (origin := self._value().origin) is None:
             raise _core.MXNetError(
                 "this array has no record: compute it within autograd.record(), "
                 "and pass retain_graph=True to use it twice"
@@ -372,6 +426,8 @@ def apply(op: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> NDArray 
     leaves = [_core.concrete(tensor) for tensor in read]
     node = _core.apply_operator(op.name, leaves, attributes, op.name)
     tensors = _core.compute(node, modes.training, seeds.take() if op.is_random else None)
+    if attributes and any(tensor.dtype is _core.DType.int64 for tensor in (*read, tensors[0])):
+        op.require_exact_numbers(attributes)
     if op.refuses_empty:
         require_known(tensors[0].shape or (1,))
     results = [NDArray(tensor if inputs else tensor.to(context._device), context) for tensor in tensors]
@@ -384,7 +440,7 @@ def apply(op: Operator, args: Sequence[Any], kwargs: dict[str, Any]) -> NDArray 
     if out is None:
         return results[0] if len(results) == 1 else results
     for destination, result in zip(as_list(out), results, strict=True):
-        destination._take(result)
+        destination._take(result, reads_old=any(destination is each for each in inputs))
     return out  # type: ignore[no-any-return]
 
 

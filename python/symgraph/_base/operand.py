@@ -56,6 +56,10 @@ AnyOperand = TypeVar("AnyOperand", bound="Operand")
 
 
 def combine(forms: Binary, lhs: AnyOperand | float, rhs: AnyOperand | float) -> AnyOperand:
+    if isinstance(lhs, Operand) and isinstance(rhs, numeric_types):
+        rhs = lhs._as_operand(rhs)
+    elif isinstance(rhs, Operand) and isinstance(lhs, numeric_types):
+        lhs = rhs._as_operand(lhs)
     if isinstance(lhs, Operand):
         if isinstance(rhs, numeric_types):
             return lhs._apply(forms.with_number, lhs, scalar=float(rhs))
@@ -99,6 +103,10 @@ class Operand:
     # NumPy's scalars then leave `number * operand` to us.
     __array_priority__ = 1000.0
     _broadcasts: ClassVar[bool]
+
+    def _as_operand(self, number: float) -> Any:
+        """An operator's number is a float64, so an integer that this would round must come as a tensor."""
+        return number
 
     @classmethod
     def _apply(cls, op: str, /, *args: object, **kwargs: object) -> Self:

@@ -75,6 +75,13 @@ class Operator:
             attributes.setdefault("num_args", str(len(inputs) + len(named)))
         return inputs, named, attributes
 
+    def require_exact_numbers(self, attributes: Mapping[str, str]) -> None:
+        """Refuses an integer that a float attribute would round, unless it is int64's greatest, which means no bound."""
+        for key, text in attributes.items():
+            if len(text) > 15 and text.lstrip("-").isdigit() and self.attributes.get(key, "").startswith("float"):
+                if float(text) != int(text) and abs(int(text)) < 2**63 - 1:
+                    raise _core.MXNetError(f"{self.name} would round its {key}, {text}; use an int64 array instead")
+
     def _spell(self, key: str, value: object) -> str:
         if key == "dtype" and key in self.attributes and str(value) != "None":
             return core_dtype(value).name

@@ -349,7 +349,7 @@ class Module(BaseModule):
         if not self.inputs_need_grad:
             raise _core.MXNetError("bind the module with inputs_need_grad=True")
         tensors = self._runner.net.gradients()
-        gradients = [NDArray(tensors[name], self._context) for name in self._data_order]
+        gradients = [NDArray(tensors[name], self._context) if name in tensors else None for name in self._data_order]
         return list(gradients) if merge_multi_context else [[gradient] for gradient in gradients]
 
     def update_metric(self, eval_metric: EvalMetric, labels: Sequence[NDArray] | None) -> None:

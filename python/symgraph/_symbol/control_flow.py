@@ -1,6 +1,6 @@
 """Loops and branches in a graph. Each function is called once, on symbols."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import SupportsInt
 
 from symgraph import _core
@@ -8,7 +8,7 @@ from symgraph._base.nesting import Nested, arguments_of, flatten, regroup, turn_
 from symgraph._base.scopes import AttrScope
 from symgraph._symbol.symbol import Symbol
 
-Handles = list[_core.Symbol]
+Handles = Sequence[_core.Symbol]
 
 
 def _handles(nested: Nested, what: str) -> Handles:
@@ -17,6 +17,12 @@ def _handles(nested: Nested, what: str) -> Handles:
 
 def _symbols(handles: Handles, like: Nested) -> Nested:
     return regroup(map(Symbol, handles), [] if like is None else like)
+
+
+def _pair(result: tuple[Nested, Nested]) -> tuple[Nested, Nested]:
+    if not isinstance(result, tuple | list) or len(result) != 2:
+        raise TypeError("a loop's body must return two things: its outputs, and its next states")
+    return result
 
 
 def _numbered(name: str, *parts: str) -> str:
@@ -34,7 +40,7 @@ def foreach(
     given: list[Nested] = []
 
     def turn(items: Handles, states: Handles) -> tuple[Handles, Handles]:
-        given.extend(body(_symbols(items, data), _symbols(states, init_states)))
+        given.extend(_pair(body(_symbols(items, data), _symbols(states, init_states))))
         return _handles(given[0], "the outputs"), _handles(given[1], "the next states")
 
     stacks, last = _core.scan(turn, _handles(data, "data"), _handles(init_states, "init_states"), _numbered(name, ""))
@@ -56,7 +62,7 @@ def while_loop(
         return _core.group(_handles(cond(*_symbols(states, arguments)), "the condition"))
 
     def turn(states: Handles) -> tuple[Handles, Handles]:
-        given.extend(func(*_symbols(states, arguments)))
+        given.extend(_pair(func(*_symbols(states, arguments))))
         return _handles(given[0], "the outputs"), _handles(given[1], "the next loop_vars")
 
     first = _handles(loop_vars, "loop_vars")

@@ -14,13 +14,6 @@
 #include "tests/support/check.hpp"
 #include "tests/support/seeds.hpp"
 
-#ifdef __has_feature
-#if __has_feature(address_sanitizer)
-#include <sanitizer/lsan_interface.h>
-#define SYMGRAPH_HAS_LEAK_CHECK
-#endif
-#endif
-
 namespace testing {
 namespace {
 
@@ -297,7 +290,7 @@ void try_layer_norm(Trial& trial) {
   const std::optional<View> gradient = trial.backend().layer_norm_gradient(trial.program(), trial.input(dy), data,
                                                                            trial.input(scale), y.mean, y.deviation);
   trial.expect("output", y.output, map(map(unit, scale, std::multiplies()), shift, std::plus()));
-  trial.expect("data gradient", gradient.value(), dx);
+  trial.expect("data gradient", gradient, dx);
   trial.check(5e-5);
 }
 
@@ -310,10 +303,6 @@ TEST_CASE("oneDNN's primitives are right and stay within their memory, where win
   std::vector<unsigned> seeds{923, 2276, 3426, 3716, 7995, 8348, 18697};
   for (auto seed = static_cast<unsigned>(first); seed <= last; ++seed) seeds.push_back(seed);
   for (const unsigned seed : seeds) {
-#ifdef SYMGRAPH_HAS_LEAK_CHECK
-    // LLVM's OpenMP leaks a little of its own when a team of threads grows.
-    const __lsan::ScopedDisabler no_leak_check;
-#endif
     INFO("seed " << seed);
     Trial trial(seed);
     kinds.at(seed % kinds.size())(trial);

@@ -109,7 +109,8 @@ TEST_CASE("GPU epilogues keep a NaN through their relu", "[gpu]") {
   const sg::Symbol x = sg::variable("x");
   for (const sg::Symbol& layer : {sg::fully_connected(x, {.num_hidden = 16}),
                                   sg::convolution(x, {.kernel = {3, 3}, .num_filter = 16, .pad = {1, 1}})}) {
-    Twins twins(sg::sum(sg::relu(layer), {.axis = {1}}), {.inputs = {{"x", {2, 16, 8, 8}}}});
+    Twins twins(sg::sum(sg::relu(layer), {.axis = {1}}),
+                {.inputs = {{"x", {2, 16, 8, 8}}}, .passes = {.winograd = false}});
     sg::TensorMap inputs = twins.random_inputs();
     inputs.at("x").mutable_values<double>()[0] = NAN;
     twins.check_step(inputs, 2e-5);

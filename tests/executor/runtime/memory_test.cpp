@@ -114,5 +114,22 @@ TEST_CASE("a label or an id is never rounded", "[executor]") {
       sg::bind(ids + 1, {.inputs = {{"ids", {1}}}, .dtypes = {{"ids", DType::uint8}}}).forward({{"ids", odd}}));
 }
 
+TEST_CASE("cross-entropy over a vocabulary keeps one copy of the logits", "[memory]") {
+  constexpr int64_t rows = 64;
+  constexpr int64_t classes = 5000;
+  const sg::Symbol logits = sg::fully_connected(sg::variable("x"), {.num_hidden = classes}, "fc");
+  const sg::TensorMap weights{{"fc_weight", sg::Tensor::full({classes, 2}, 0)},
+                              {"fc_bias", sg::Tensor::full({classes}, 1e8)}};
+  sg::Executor net =
+      sg::bind(sg::cross_entropy(logits, sg::variable("label"), {.smoothing = 0.5}),
+               {.inputs = {{"x", {rows, 2}}}, .parameters = weights, .train = true, .passes = {.chain = false}});
+  CHECK(net.arena_bytes() < 1.2 * rows * classes * sizeof(float));
+  const sg::TensorMap batch{{"x", sg::Tensor::zeros({rows, 2})}, {"label", sg::Tensor::zeros({rows})}};
+  CHECK(std::abs(net.forward(batch)[0].item() - std::log(classes)) < 1e-5);
+  net.backward();
+  CHECK(std::abs(net.gradients().at("fc_bias").values<float>()[0] - (0.5 / classes - 0.5)) < 1e-6);
+  CHECK(std::abs(net.gradients().at("fc_bias").values<float>()[1] - 0.5 / classes) < 1e-8);
+}
+
 }  // namespace
 }  // namespace testing

@@ -128,7 +128,7 @@ TEST_CASE("npz notices damage and foreign archives", "[io]") {
   archive[archive.find("data")] = 'D';
   check_refused(archive, "member \"a.npy\": the archive is damaged: the checksum is wrong");
   check_refused(zip({{"model/data.pkl", "pickle"}}), "PyTorch checkpoint");
-  check_refused(zip({{"notes.txt", "some words"}}), "member \"notes.txt\": this is not an npy array");
+  check_refused(zip({{"notes.txt", "some words"}}), "\"notes.txt\" is no array");
 }
 
 }  // namespace

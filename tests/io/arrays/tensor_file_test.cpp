@@ -90,6 +90,34 @@ TEST_CASE("Every format keeps every dtype, shape and name", "[io]") {
   }
 }
 
+TEST_CASE("A mapped safetensors file gives tensors that outlive it, and whose changes stay out of it", "[io]") {
+  const TemporaryFolder folder;
+  save_tensors({{"w", Tensor::from({2}, {1.F, 2.F})}}, folder / "w.safetensors");
+  const Tensor mapped = load_tensors(folder / "w.safetensors", {.map = true}).at("w");
+  CHECK(read_file("/proc/self/maps").find("w.safetensors") != std::string::npos);
+  CHECK_FALSE(mapped.borrowed());
+  mapped.mutable_values<float>()[0] = 5;
+  check_tensor(load_tensor(folder / "w.safetensors"), {{2}}, {1, 2});
+  save_tensors({{"w", Tensor::zeros({1})}}, folder / "w.safetensors");
+  check_tensor(mapped, {{2}}, {5, 2});
+}
+
+TEST_CASE("An index gives the arrays of all shards in its folder", "[io]") {
+  const TemporaryFolder folder;
+  save_tensors({{"a", Tensor::full({1}, 1)}}, folder / "1.safetensors");
+  save_tensors({{"b", Tensor::full({1}, 2)}}, folder / "2.safetensors");
+  const auto load_index = [&](const std::string& shard_of_b) {
+    write_file(folder / "index.json",
+               R"({"metadata": {}, "weight_map": {"a": "1.safetensors", "b": ")" + shard_of_b + "\"}}");
+    return load_tensors(folder / "index.json", {.map = true});
+  };
+  CHECK(load_index("2.safetensors").at("a").item() == 1);
+  CHECK(load_index("2.safetensors").at("b").item() == 2);
+  CHECK_THROWS_WITH(load_index("1.safetensors"), ContainsSubstring("lacks \"b\""));
+  CHECK_THROWS_WITH(load_index("3.safetensors"), ContainsSubstring("3.safetensors"));
+  CHECK_THROWS_WITH(load_index("../2.safetensors"), ContainsSubstring("in the same folder"));
+}
+
 TEST_CASE("Files that are mistaken for weights are named for what they are", "[io]") {
   check_refused("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n", "Git LFS pointer");
   check_refused("\n\n<!DOCTYPE html><html>", "HTML page");

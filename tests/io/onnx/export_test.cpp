@@ -33,9 +33,9 @@ TEST_CASE("Operator samples give their references after a trip through ONNX", "[
     }
     const sg::Tensor& data = sample.inputs[0];
     std::vector<sg::Tensor> outputs;
-    const std::string refusal = error_of(
+    const std::string error = error_of(
         [&] { outputs = exported(graph, weights, {{{"in0", data.shape()}}, {{"in0", data.dtype()}}}).predict(data); });
-    if (outputs.empty()) continue;
+    if (error != "no error") continue;
     const Expected expected = sample.reference(arrays);
     for (size_t i = 0; i < outputs.size(); ++i) CHECK(difference(Array::of(outputs[i]), expected.at(i)) < 1e-4);
     ++checked;

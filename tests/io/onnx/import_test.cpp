@@ -84,6 +84,7 @@ TEST_CASE("An older opset keeps its own meaning", "[onnx]") {
         Values{10, 11, 22, 23});
   CHECK(result("Clip", {counting({3})}, {{"max", 1.0}}, 6) == Values{0, 1, 1});
   CHECK(result("ReduceSum", {counting({2, 2})}, {{"axes", Integers{1}}}, 11) == Values{1, 5});
+  CHECK(result("Resize", {counting({2, 3}), floats({2}, {1.5, 0.67})}, {}, 10) == Values{0, 2, 0, 2, 3, 5});
   CHECK_REFUSES("opset 99", result("Relu", {zeros}, {}, 99));
 }
 
@@ -184,6 +185,22 @@ TEST_CASE("Imported operators have the gradients that finite differences give", 
   sg::TensorMap all = sg::concrete_values(graph);
   all["x"] = random({3, 2, 4});
   CHECK(sg::check_gradients(graph, all).error < 1e-6);
+}
+
+TEST_CASE("Training leaves an ONNX model's buffers, masks and constants alone, but not its weights", "[onnx]") {
+  const std::map<std::string, sg::Tensor> held{{"val_3", floats({1}, {2})},
+                                               {"norm.std", floats({2}, {0.2, 0.3})},
+                                               {"attention.bias", floats({2, 2}, {1, 0, 1, 1})}};
+  ModelFile file;
+  file.input("x").weight("onnx::PRelu_8", floats({1}, {0.25})).weight("logit_scale", floats({1}, {1}));
+  ModelFile::Names terms{"active", "logit_scale"};
+  for (const auto& [name, value] : held) file.weight(terms.emplace_back(name), value);
+  file.node("PRelu", {"x", "onnx::PRelu_8"}, {"active"}).node("Sum", terms, {"y"}).outputs({"y"});
+  const sg::Symbol graph = file.load();
+  for (const auto& [name, value] : sg::concrete_values(graph)) {
+    INFO(name);
+    CHECK((graph.internals()[name].attribute("lr_mult") == "0") == held.contains(name));
+  }
 }
 
 TEST_CASE("An imported graph saves as JSON, and loads again", "[onnx]") {

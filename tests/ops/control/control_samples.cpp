@@ -68,7 +68,7 @@ SAMPLE_FAMILY("control flow", [](Samples& s) {
   const Build nested = [](const Symbols& x) {
     const auto row = [](const Symbols& items, const Symbols& sums) -> LoopValues {
       const auto add = [&](const Symbols& now) -> LoopValues {
-        const sg::Symbol sum = now[1] + items[1];
+        sg::Symbol sum = now[1] + items[1];
         return {{}, {now[0] - 1, sg::cond(now[0] - 1, [&] { return sum; }, [&] { return sum * 2; })}};
       };
       const LoopValues inner = sg::while_loop([](const Symbols& now) { return now[0]; }, add, {items[0], sums[0]}, 4);

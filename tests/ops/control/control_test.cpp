@@ -57,7 +57,7 @@ TEST_CASE("mistakes in loops and branches name their place", "[control]") {
                 sg::scan([](const Symbols& items, const Symbols&) { return LoopValues{items}; }, {x}, {x}));
   CHECK_REFUSES("needs a sequence",
                 sg::scan([](const Symbols&, const Symbols& states) { return LoopValues{{}, states}; }, {}, {x}));
-  CHECK_REFUSES("branches give 1 and 2", sg::cond(x, [&] { return x; }, [&] { return sg::group({x, x}); }));
+  CHECK_REFUSES("branches give 1 and 2", sg::cond(x, [&] { return Symbol(x); }, [&] { return sg::group({x, x}); }));
   CHECK_REFUSES("no shape or attribute can depend on the data",
                 each(x, [](const Symbol& item) { return sg::dynamic_reshape(item, item); }));
   CHECK_REFUSES("max_iterations", repeated(x, std::identity(), 0));
@@ -68,7 +68,8 @@ TEST_CASE("mistakes in loops and branches name their place", "[control]") {
                                                          {"in_state_locs", "()"},
                                                          {"remain_locs", "()"}}));
   const Symbol outside = sg::square(x);
-  CHECK_REFUSES("compute that inside", sg::cond(x, [&] { return sg::grad(outside * x, {x}); }, [&] { return x; }));
+  CHECK_REFUSES("compute that inside",
+                sg::cond(x, [&] { return sg::grad(outside * x, {x}); }, [&] { return Symbol(x); }));
 }
 
 TEST_CASE("only the branch that is taken runs", "[control]") {
@@ -195,12 +196,12 @@ TEST_CASE("an item or a state that the body ignores survives a file", "[control]
 TEST_CASE("what nests as deep as may be is read back, and deeper nesting is refused", "[control]") {
   const Symbol x = variable("x");
   const std::function<Symbol(int)> nest = [&](int depth) {
-    return depth == 0 ? x + 1 : sg::cond(x, [&] { return nest(depth - 1); }, [&] { return x; });
+    return depth == 0 ? x + 1 : sg::cond(x, [&] { return nest(depth - 1); }, [&] { return Symbol(x); });
   };
   CHECK(evaluate(sg::from_json(sg::to_json(nest(14))), {{"x", tensor({1}, {2})}})[0].item() == 3);
   CHECK_REFUSES("nest 14 deep at most", nest(15));
 
-  std::string text = sg::to_json(sg::cond(x, [&] { return sg::exp(x); }, [&] { return x; }));
+  std::string text = sg::to_json(sg::cond(x, [&] { return sg::exp(x); }, [&] { return Symbol(x); }));
   CHECK_REFUSES("unknown operator \"exq\"", sg::from_json(text.replace(text.find("\"exp\""), 5, "\"exq\"")));
 }
 

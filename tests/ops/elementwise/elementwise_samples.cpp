@@ -121,6 +121,10 @@ SAMPLE_FAMILY("values", [](Samples& s) {
   s.exact(where, {tensor({2}, {0, -2}, DType::int32), first, second}, {{{2, 2}, {5, 6, 3, 4}}});
   s.exact([](In x) { return sg::add_n(x); }, {first, second, first}, {{{2, 2}, {7, 10, 13, 16}}});
   s.exact([](In x) { return sg::assign(x[0], x[1]); }, {first, second}, {{{0}}}).training();
+  s.exact(op("write_state", {{"axis", "1"}}), {first, tensor({2, 1}, {8, 9}), tensor({2}, {1, 0}, DType::int32)},
+          {{{2, 2}, {1, 8, 9, 4}}})
+      .one_way()
+      .values_only();
   s.exact([](In x) { return sg::grad(sg::square(x[0]) * x[0], {x[0]}); }, {first}, {{{2, 2}, {3, 12, 27, 48}}});
   const auto with_own_gradient = [](In x) {
     return sg::custom_gradient(sg::stop_gradient(x[0] * x[0]), {x[0]},

@@ -118,6 +118,9 @@ SAMPLE_FAMILY("slicing", [](Samples& s) {
           {counting({2, 3}), tensor({1, 2}, {8, 9})}, {{{2, 3}, {0, 1, 2, 9, 4, 8}}});
   s.exact(op("_slice_assign_scalar", {{"begin", "(-1,)"}, {"end", "(None,)"}, {"scalar", "7"}}), {counting({2, 2})},
           {{{2, 2}, {0, 1, 7, 7}}});
+  s.exact([](In x) { return sg::slice_assign(x[0], x[1], {{0, 1}, {2, 3}}); }, {counting({2, 3}), tensor({2}, {8, 9})},
+          {{{2, 3}, {0, 8, 9, 3, 8, 9}}})
+      .one_way();
   s.rejects(op("_slice_assign", {{"begin", "(0,)"}, {"end", "(2,)"}}), {counting({3}), counting({1})},
             "cannot be both");
 

@@ -170,6 +170,16 @@ SAMPLE_FAMILY("activations", [](Samples& s) {
   }).unlike_mxnet("its gradient below 0 is scale * (y + alpha), not y + scale * alpha");
   add(leaky({sg::LeakyType::rrelu}), [](double x) { return x > 0 ? x : x * (0.125 + 0.334) / 2; }).values_only();
   add([](In x) { return sg::gelu(x[0]); }, [](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; });
+  add([](In x) { return sg::gelu_tanh(x[0]); },
+      [](double x) { return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))); });
+  add([](In x) { return sg::silu(x[0]); }, [](double x) { return x / (1 + std::exp(-x)); });
+  s.check([](In x) { return sg::rms_norm(x, {.axis = 0, .eps = 0.1}); }, {random({2, 3}), random({2})},
+          [](A x) {
+            return generate(x[0].shape, [&](const Index& at) {
+              return x[0].at(at) * x[1].values[at[0]] /
+                     std::sqrt((std::pow(x[0].at({0, at[1]}), 2) + std::pow(x[0].at({1, at[1]}), 2)) / 2 + 0.1);
+            });
+          });
   s.check(leaky({sg::LeakyType::prelu}), {random({2, 3, 4}), random({3})}, [](A x) {
     return map(x[0], {{3, 1}, x[1].values}, [](double v, double slope) { return v > 0 ? v : slope * v; });
   });

@@ -106,7 +106,7 @@ Symbol sample_multinomial(const Symbol& probabilities, const Multinomial& attrib
 
 Symbol shuffle(const Symbol& data, Name name) { return make(Shuffle{}, {data}, name); }
 
-void add_choice_ops(Registry& ops) {
+void add_discrete_ops(Registry& ops) {
   ops.add<RandomInteger>({"random_randint", "_npi_random_randint"});
   ops.add<MultinomialOp>({"sample_multinomial"});
   ops.add<Shuffle>({"shuffle", "_npi_shuffle"});

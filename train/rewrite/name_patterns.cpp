@@ -1,4 +1,4 @@
-#include "symgraph/train/rewrite/patterns.hpp"
+#include "symgraph/train/rewrite/name_patterns.hpp"
 
 #include <algorithm>
 
