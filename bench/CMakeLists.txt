@@ -11,3 +11,7 @@ target_link_libraries(symgraph-scale PRIVATE symgraph symgraph_fmt)
 add_executable(symgraph-recurrent recurrent.cpp)
 symgraph_compile_options(symgraph-recurrent)
 target_link_libraries(symgraph-recurrent PRIVATE symgraph symgraph_fmt)
+
+add_executable(symgraph-language language.cpp ../examples/gpt2/model.cpp)
+symgraph_compile_options(symgraph-language)
+target_link_libraries(symgraph-language PRIVATE symgraph symgraph_fmt symgraph_json)

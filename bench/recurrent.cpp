@@ -3,33 +3,16 @@
 #include <fmt/format.h>
 
 #include <chrono>
-#include <fstream>
-#include <symgraph/symgraph.hpp>
+
+#include "numbers.hpp"
 
 namespace {
 
 namespace sg = symgraph;
+using bench::fill, bench::peak_bytes;
 
 constexpr int64_t width = 128;
 constexpr int64_t warm_up_length = 7;
-
-/// The same numbers as PyTorch gets.
-void fill(const sg::Tensor& tensor, double scale) {
-  for (int64_t i = 0; float& value : tensor.mutable_values<float>()) {
-    value = static_cast<float>(scale * (static_cast<double>(i * i % 1009) / 504 - 1));
-    ++i;
-  }
-}
-
-/// `getrusage` would count the process that started this one.
-int64_t peak_bytes() {
-  std::ifstream status("/proc/self/status");
-  for (std::string word; status >> word && word != "VmHWM:";) {
-  }
-  int64_t kibibytes = 0;
-  status >> kibibytes;
-  return kibibytes * 1024;
-}
 
 }  // namespace
 

@@ -76,11 +76,15 @@ void choose_precision(BindOptions& engine, const std::string& name) {
 }
 
 void add_engine_options(CLI::App& parser, BindOptions& engine) {
-  static const std::map<std::string, bool Passes::*> passes{
-      {"simplify", &Passes::simplify},           {"fuse", &Passes::fuse},
-      {"precompute", &Passes::precompute},       {"reuse-memory", &Passes::reuse_memory},
-      {"rematerialize", &Passes::rematerialize}, {"chain", &Passes::chain},
-      {"own-kernels", &Passes::own_kernels},     {"winograd", &Passes::winograd}};
+  static const std::map<std::string, bool Passes::*> passes{{"simplify", &Passes::simplify},
+                                                            {"fuse", &Passes::fuse},
+                                                            {"precompute", &Passes::precompute},
+                                                            {"reuse-memory", &Passes::reuse_memory},
+                                                            {"rematerialize", &Passes::rematerialize},
+                                                            {"chain", &Passes::chain},
+                                                            {"own-kernels", &Passes::own_kernels},
+                                                            {"winograd", &Passes::winograd},
+                                                            {"sections", &Passes::sections}};
   CLI::App& group = *parser.add_option_group("Engine");
   const auto set_device = [&](const std::string& name) { engine.device = name == "gpu" ? gpu() : cpu(); };
   group.add_option_function<std::string>("--device", set_device, "Where to compute (default: cpu)")

@@ -41,9 +41,11 @@ struct Passes {
   /// Among those, Winograd's method for 3x3 convolutions. It rounds each 4x4 tile of the output relative to the tile's
   /// largest value, and a NaN or an infinity spoils the whole tile.
   bool winograd = true;
+  /// In inference, plan a new shape for one of a model's equal blocks, and only for those whose shapes have changed.
+  bool sections = true;
 
   /// All of them off.
-  static constexpr Passes none() { return {false, false, false, false, false, false, false, false}; }
+  static constexpr Passes none() { return {false, false, false, false, false, false, false, false, false}; }
 };
 
 /// What the operands of float32 products and convolutions are rounded to. Sums and parameters stay in float32.

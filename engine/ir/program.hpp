@@ -26,6 +26,8 @@ struct Origin {
   std::string description;
   /// For the profile, such as `cuDNN declined the convolution`.
   std::string remark;
+  /// The node's `Node::number`.
+  int64_t number = 0;
 };
 
 /// One launch. A formula is turned into a kernel only after fusion.

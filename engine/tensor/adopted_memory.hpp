@@ -4,9 +4,11 @@
 
 namespace symgraph {
 
-/// Host memory with values in it, which nothing but its tensor will write.
+/// Memory that nothing but its tensor will write.
 struct AdoptedMemory {
   std::shared_ptr<void> memory;
+  Device device = cpu();
+  bool has_values = true;
 
   Tensor as(const TensorType& type) const;
 };

@@ -138,9 +138,9 @@ Tensor Tensor::borrow(std::shared_ptr<void> memory, Shape shape, DType dtype, De
 }
 
 Tensor AdoptedMemory::as(const TensorType& type) const {
-  Tensor tensor = Tensor::borrow(memory, type.shape, type.dtype);
+  Tensor tensor = Tensor::borrow(memory, type.shape, type.dtype, device);
   tensor.storage_->borrowed = false;
-  tensor.storage_->version = 1;
+  tensor.storage_->version = has_values ? 1 : 0;
   return tensor;
 }
 

@@ -98,14 +98,16 @@ Plan assemble(Lowered lowered, const MemoryPlan& memory) {
     for (const View& write : step.writes()) add_operand(write, true);
   }
   mark_complete_gradients(plan);
-  static std::atomic<uintptr_t> recordings = 0;
-  for (size_t phase = 0; phase < sequences.size(); ++phase) {
-    const auto waits = [](const Launch& launch) { return launch.kernel.waits; };
-    if (std::ranges::none_of(sequences.at(phase)->launches, waits)) sequences.at(phase)->recording = ++recordings;
-    for (const auto& [slot, is_written] : written.at(phase)) sequences.at(phase)->uses.push_back({slot, is_written});
-    place_checks(plan, *sequences.at(phase), written.at(phase));
-  }
+  for (size_t phase = 0; phase < sequences.size(); ++phase) complete(plan, *sequences.at(phase), written.at(phase));
   return plan;
+}
+
+void complete(const Plan& plan, Sequence& sequence, const std::map<int, bool>& written) {
+  static std::atomic<uintptr_t> recordings = 0;
+  const auto waits = [](const Launch& launch) { return launch.kernel.waits; };
+  if (std::ranges::none_of(sequence.launches, waits)) sequence.recording = ++recordings;
+  for (const auto& [slot, is_written] : written) sequence.uses.push_back({slot, is_written});
+  place_checks(plan, sequence, written);
 }
 
 }  // namespace symgraph

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "symgraph/executor/compiler/lower.hpp"
 #include "symgraph/executor/compiler/memory_plan.hpp"
 
@@ -13,5 +15,8 @@ void prepare_kernels(Program& program);
 
 /// Turns views into addresses, and sorts the launches into their phases.
 Plan assemble(Lowered lowered, const MemoryPlan& memory);
+
+/// Fills in what follows from a sequence's launches, given for each slot that they touch whether they write it.
+void complete(const Plan& plan, Sequence& sequence, const std::map<int, bool>& written);
 
 }  // namespace symgraph

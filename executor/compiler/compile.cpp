@@ -52,6 +52,14 @@ class Compiler {
     hoists_ = first_invariant != SIZE_MAX;
   }
 
+  /// For a section.
+  Compiler(const Model& model, std::span<const Symbol> inputs, const std::vector<bool>& are_versioned)
+      : model_(&model), training_(false) {
+    for (size_t i = 0; i < inputs.size(); ++i)
+      leaves_.emplace(&inputs[i].node(),
+                      std::pair(inputs[i], Leaf{Kind::variable, static_cast<int>(i), are_versioned[i]}));
+  }
+
   void prepare_for_gradient(Roots& roots) const {
     if (model_->options.check_finite) roots.rewrite(with_finite_checks);
     if (model_->options.recompute) roots.rewrite(with_recomputing_loops);
@@ -134,7 +142,7 @@ class Compiler {
     optimize(passes.fuse, "absorb", fuse_epilogues);
     optimize(passes.fuse && model_->backend->longest_fused_row() > 0, "fuse rows", fuse_rows);
     alias_outputs(lowered);
-    Precomputed precomputed = holder_ ? Precomputed() : share_precomputed(lowered, *model_);
+    Precomputed precomputed = holder_ ? Precomputed() : set_aside_precomputed(lowered);
     // Two names for one tensor must be updated one after the other.
     if (passes.fuse && !holder_ && model_->backend->batches_formulas() && !model_->has_overlapping_parameters()) {
       fuse_updates(lowered);
@@ -214,7 +222,7 @@ class Compiler {
     if (const auto found = leaves_.find(&node); found != leaves_.end()) return found->second.second;
     const int index = model_->find(node.name);
     const BoundVariable& variable = model_->variables[index];
-    return {Kind::variable, index, variable.value.defined() && !variable.value.borrowed()};
+    return {Kind::variable, index, variable.is_versioned()};
   }
 
   std::vector<Symbol> values() const {
@@ -261,6 +269,15 @@ Plan compile_graph(const Model& model, Roots roots, Goal goal) {
   }
   if (goal.trains()) compiler.want_gradients(roots, goal.update);
   compiler.reuse(roots.carried);
+  Plan plan = compiler.finish();
+  share_precomputed(plan, model);
+  return plan;
+}
+
+Plan compile_section(const Model& model, Roots roots, const std::vector<bool>& are_versioned) {
+  Compiler compiler(model, roots.variables, are_versioned);
+  compiler.prepare_for_gradient(roots);
+  for (size_t i = 0; i < roots.outputs.size(); ++i) compiler.want(roots.outputs[i], Kind::output, i);
   return compiler.finish();
 }
 
@@ -277,7 +294,9 @@ Plan compile_carried(const Model& model, const Roots& roots, size_t first, Mode 
   compiler.prepare_for_gradient(typed);
   for (size_t i = first; i < typed.carried.size(); ++i) compiler.want(typed.carried[i], Kind::carried, i);
   compiler.reuse(std::span(typed.carried).first(first));
-  return compiler.finish();
+  Plan plan = compiler.finish();
+  share_precomputed(plan, model);
+  return plan;
 }
 
 }  // namespace symgraph

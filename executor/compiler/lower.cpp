@@ -66,7 +66,7 @@ class Lowering {
     Program& program = lowered_.program;
     const auto [entry, is_new] =
         origins_.try_emplace({node.number, node.name}, static_cast<int>(program.origins.size()));
-    if (is_new) program.origins.push_back({node.name, describe(node)});
+    if (is_new) program.origins.push_back({node.name, describe(node), {}, node.number});
     program.origin = entry->second;
   }
 

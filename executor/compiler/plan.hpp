@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "symgraph/engine/ir/program.hpp"
+#include "symgraph/engine/scalar/kernel_language.hpp"
 #include "symgraph/engine/tensor.hpp"
 
 namespace symgraph {
@@ -65,6 +66,10 @@ struct Sequence {
   std::vector<size_t> checks;
 };
 
+inline uint64_t mix_hash(uint64_t hash, uint64_t value) {
+  return symgraph_kernel::op_random_bits(static_cast<int64_t>(hash), static_cast<int64_t>(value));
+}
+
 /// A precomputed value, such as a packed weight. Every plan that needs the same value shares it.
 struct Packed {
   explicit Packed(Tensor zeros) : memory(std::move(zeros)) {}
@@ -85,9 +90,18 @@ struct Precomputed {
     std::vector<int> results;
     /// Whether it also writes the arena, where nothing lasts.
     bool writes_arena = false;
+    /// A hash of what it does, whichever parameters it reads.
+    uint64_t method = 0;
   };
 
-  std::vector<std::shared_ptr<Packed>> values;
+  struct Value {
+    size_t bytes = 0;
+    /// Which of its launch's writes it is.
+    size_t place = 0;
+    std::shared_ptr<Packed> packed;
+  };
+
+  std::vector<Value> values;
   /// For each launch of the phase.
   std::vector<Recipe> recipes;
 };

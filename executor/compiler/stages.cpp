@@ -104,6 +104,9 @@ std::shared_ptr<const Stage> StageCache::first(Goal goal, const std::vector<cons
     if (types[i] != nullptr) key += fmt::format(" {}={}", i, *types[i]);
   }
   return find_or_make(key, [&] {
+    if (!as_bound && !goal.trains() && model_->options.passes.sections && !model_->options.check_finite) {
+      if (std::optional<Plan> plan = sections_.plan(types)) return Stage{.plan = std::move(*plan)};
+    }
     Known known;
     for (size_t i = 0; i < variables.size(); ++i) {
       auto [shape, dtype] = types[i] != nullptr ? *types[i] : variables[i].type;

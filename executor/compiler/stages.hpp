@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "symgraph/engine/system/lru_list.hpp"
-#include "symgraph/executor/runtime/model.hpp"
+#include "symgraph/executor/compiler/section_planner.hpp"
 
 namespace symgraph {
 
@@ -29,7 +29,7 @@ struct Stage {
 /// Makes stages, and keeps the most recently used. It is safe to use from many threads.
 class StageCache {
  public:
-  explicit StageCache(const Model& model) : model_(&model) {}
+  explicit StageCache(const Model& model) : model_(&model), sections_(model) {}
 
   /// `types` has an entry for each variable, which is null for all but the inputs that were given.
   std::shared_ptr<const Stage> first(Goal goal, const std::vector<const TensorType*>& types);
@@ -41,6 +41,7 @@ class StageCache {
   std::shared_ptr<const Stage> find_or_make(const std::string& key, const std::function<Stage()>& make);
 
   const Model* model_;
+  SectionPlanner sections_;
   std::mutex mutex_;
   LruList<std::shared_ptr<const Stage>> stages_{128};
 };

@@ -89,11 +89,13 @@ class Job {
       if (!is_number(name)) options.dtypes.emplace(name, input.dtype());
     }
     const Symbol graph = rebuild();
-    Known known{options.inputs, options.dtypes};
-    for (const auto& [name, state] : states_) known.dtypes.emplace(name, state.dtype());
-    for (const Inferred& argument : infer_partial(graph, known).arguments) {
-      if (is_number(argument.name) && argument.dtype != DType::float32 && argument.dtype != DType::float64)
-        return std::nullopt;
+    const auto is_rounded = [](const Inferred& argument) {
+      return is_number(argument.name) && argument.dtype != DType::float32 && argument.dtype != DType::float64;
+    };
+    if (std::ranges::any_of(inputs_, is_number, &TensorMap::value_type::first)) {
+      Known known{options.inputs, options.dtypes};
+      for (const auto& [name, state] : states_) known.dtypes.emplace(name, state.dtype());
+      if (std::ranges::any_of(infer_partial(graph, known).arguments, is_rounded)) return std::nullopt;
     }
     return symgraph::bind(graph, std::move(options));
   }
@@ -285,18 +287,25 @@ class Job {
 /// The executors of one thread.
 class Plans {
  public:
-  /// Null if the job cannot be lifted.
-  Executor* find_or_bind(const Job& job) {
-    Entry* entry = entries_.find([&](const Entry& known) { return known.key == job.key(); });
-    if (entry == nullptr) {
-      entry = &entries_.add(Entry{job.key(), job.bind()});
-      trim();
+  /// False if the job cannot be lifted.
+  bool run(const Job& job) {
+    const size_t hash = std::hash<std::string>()(job.key());
+    Entry* entry = entries_.find([&](const Entry& known) { return known.hash == hash && known.key == job.key(); });
+    if (entry == nullptr) entry = &entries_.add(Entry{.hash = hash, .key = job.key(), .net = job.bind()});
+    if (!entry->net) return false;
+    job.run(*entry->net);
+    if (entry->bytes == 0) {
+      entry->bytes = bytes_held(*entry->net);
+      bytes_ += entry->bytes;
+      if (bytes_ > most_bytes) trim();
     }
-    return entry->net ? &*entry->net : nullptr;
+    return true;
   }
 
  private:
   struct Entry {
+    size_t hash;
+    size_t bytes = 0;
     std::string key;
     std::optional<Executor> net;
   };
@@ -309,16 +318,18 @@ class Plans {
   }
 
   void trim() {
-    constexpr size_t most_bytes = size_t{1} << 30;
-    size_t bytes = 0;
+    bytes_ = 0;
     entries_.entries().remove_if([&](const Entry& entry) {
-      const bool is_too_much = bytes > most_bytes;
-      if (entry.net) bytes += bytes_held(*entry.net);
+      const bool is_too_much = bytes_ > most_bytes;
+      if (!is_too_much) bytes_ += entry.bytes;
       return is_too_much;
     });
   }
 
+  static constexpr size_t most_bytes = size_t{1} << 30;
   LruList<Entry> entries_{256};
+  /// At least what the entries hold.
+  size_t bytes_ = 0;
 };
 
 std::vector<Tensor> compute(const Symbol& symbol, const EvaluateOptions& options) {
@@ -332,12 +343,7 @@ std::vector<Tensor> compute(const Symbol& symbol, const EvaluateOptions& options
   }
   thread_local Plans plans;
   for (const bool lifts : {true, false}) {
-    if (roots.empty()) break;
-    const Job job(roots, options, lifts);
-    if (Executor* net = plans.find_or_bind(job)) {
-      job.run(*net);
-      break;
-    }
+    if (roots.empty() || plans.run(Job(roots, options, lifts))) break;
   }
   std::vector<Tensor> values;
   for (const Symbol& output : outputs) {

@@ -23,6 +23,9 @@ struct BoundVariable {
   Tensor value;
   /// Whether `bind` made the tensor, so that it is an error to read it before anything has written it.
   bool made = false;
+
+  /// Whether it is a parameter whose every change shows in its version.
+  bool is_versioned() const { return value.defined() && !value.borrowed(); }
 };
 
 /// A graph as the passes hand it on: every value that a plan may have to produce or refer to.

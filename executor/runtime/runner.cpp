@@ -6,14 +6,8 @@
 #include <set>
 #include <utility>
 
-#include "symgraph/engine/scalar/kernel_language.hpp"
-
 namespace symgraph {
 namespace {
-
-uint64_t mix(uint64_t hash, uint64_t value) {
-  return symgraph_kernel::op_random_bits(static_cast<int64_t>(hash), static_cast<int64_t>(value));
-}
 
 /// Differs whenever the parameter may have changed.
 uint64_t state_of(const Tensor& parameter) {
@@ -27,7 +21,7 @@ std::vector<size_t> launches_to_repeat(const Precomputed& precomputed, const std
   std::set<size_t> wanted;
   for (size_t launch = stamps.size(); launch-- > 0;) {
     const Precomputed::Recipe& recipe = precomputed.recipes[launch];
-    const auto is_stale = [&](int result) { return precomputed.values[result]->stamp != stamps[launch]; };
+    const auto is_stale = [&](int result) { return precomputed.values[result].packed->stamp != stamps[launch]; };
     const bool is_wanted = wanted.erase(launch) > 0 && recipe.writes_arena;
     if (!is_wanted && std::ranges::none_of(recipe.results, is_stale)) continue;
     launches.push_back(launch);
@@ -41,8 +35,12 @@ std::vector<size_t> launches_to_repeat(const Precomputed& precomputed, const std
 
 void Runner::reserve(const Plan& plan) {
   if (arena_.defined() && arena_.bytes() >= plan.arena_bytes) return;
+  // Shapes that grow a little with each call must not each cost new pages.
+  constexpr size_t most_spare = size_t{16} << 20;
+  const size_t bytes =
+      std::max(plan.arena_bytes, arena_.defined() ? arena_.bytes() + std::min(arena_.bytes() / 4, most_spare) : 0);
   arena_ = {};  // The old one goes first, so that both never have to fit.
-  arena_ = Tensor::zeros({static_cast<int64_t>(plan.arena_bytes)}, DType::uint8, model_->options.device);
+  arena_ = Tensor::zeros({static_cast<int64_t>(bytes)}, DType::uint8, model_->options.device);
   arena_start_ = static_cast<std::byte*>(arena_.mutable_data());
 }
 
@@ -57,8 +55,8 @@ void Runner::refresh_packed(const Plan& plan, const Supply& supply) {
   stamps_.clear();
   for (const Precomputed::Recipe& recipe : recipes) {
     uint64_t stamp = 0;
-    for (const int source : recipe.sources) stamp = mix(stamp, state_of(supply(plan.slots[source], false)));
-    for (const int ingredient : recipe.ingredients) stamp = mix(stamp, stamps_[ingredient]);
+    for (const int source : recipe.sources) stamp = mix_hash(stamp, state_of(supply(plan.slots[source], false)));
+    for (const int ingredient : recipe.ingredients) stamp = mix_hash(stamp, stamps_[ingredient]);
     stamps_.push_back(stamp | 1U);
   }
 
@@ -73,7 +71,7 @@ void Runner::refresh_packed(const Plan& plan, const Supply& supply) {
   });
   stream_->synchronize();  // Other executors read these from their own streams.
   for (const size_t launch : launches) {
-    for (const int result : recipes[launch].results) values[result]->stamp = stamps_[launch];
+    for (const int result : recipes[launch].results) values[result].packed->stamp = stamps_[launch];
   }
 }
 
@@ -82,7 +80,7 @@ void Runner::locate_slots(const Plan& plan, const Sequence& sequence, const Supp
   for (const auto [index, written] : sequence.uses) {
     const Slot& slot = plan.slots[index];
     const Tensor& tensor =
-        slot.kind == Slot::Kind::packed ? plan.precomputed.values[slot.index]->memory : supply(slot, written);
+        slot.kind == Slot::Kind::packed ? plan.precomputed.values[slot.index].packed->memory : supply(slot, written);
     slots_[index] = static_cast<std::byte*>(written ? tensor.mutable_data() : const_cast<void*>(tensor.data()));
   }
   if (model_->options.device != cpu()) aligned_copies_.copy_in(plan, sequence, slots_);

@@ -8,7 +8,11 @@
 namespace symgraph {
 
 Slots::Slots(const Model& model)
-    : model_(&model), dtypes_(model), input_types_(model.variables.size()), gradient_of_(model.variables.size()) {
+    : model_(&model),
+      dtypes_(model),
+      input_types_(model.variables.size()),
+      gradient_of_(model.variables.size()),
+      output_memory_(model.graph.size()) {
   for (std::vector<Tensor>* list : {&inputs_, &staged_inputs_, &lent_gradients_}) list->resize(model.variables.size());
   for (std::vector<Tensor>* list : {&outputs_, &spare_outputs_, &lent_outputs_, &staged_outputs_, &head_gradients_,
                                     &staged_head_gradients_, &ones_}) {
@@ -124,8 +128,9 @@ void Slots::prepare_output(const Slot& slot) {
     return tensor.defined() && (tensor.shared() || tensor.borrowed());
   };
   if (is_callers(output)) std::swap(output, spare_outputs_[slot.index]);
-  if (is_callers(output)) output = {};
-  sized(output, slot.type);
+  if (output.defined() && !is_callers(output) && output.type() == slot.type) return;
+  output = {};
+  output = output_memory_[slot.index].take(slot.type, model_->options.device);
 }
 
 void Slots::prepare_gradient(const Slot& slot) {

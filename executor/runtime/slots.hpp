@@ -4,6 +4,7 @@
 
 #include "symgraph/engine/tensor/write_watch.hpp"
 #include "symgraph/executor/runtime/input_types.hpp"
+#include "symgraph/executor/runtime/output_memory.hpp"
 #include "symgraph/executor/runtime/spans.hpp"
 
 namespace symgraph {
@@ -67,6 +68,7 @@ class Slots {
   // By output.
   std::vector<Tensor> outputs_;
   std::vector<Tensor> spare_outputs_;
+  std::vector<OutputMemory> output_memory_;
   std::vector<Tensor> lent_outputs_;
   /// Where the plan writes a lent output that overlaps a parameter or another output; undefined for the others.
   std::vector<Tensor> staged_outputs_;

@@ -20,12 +20,14 @@ bool is_any_of(const Symbol& value, std::initializer_list<std::string_view> ops)
   return std::ranges::find(ops, value.op()) != ops.end();
 }
 
-/// It changes at most how the matrices are numbered.
-bool keeps_matrices(const Symbol& value) {
+/// Whether it changes nothing but the axes before the last few.
+bool keeps_axes(const Symbol& value, int last) {
   if (!is_any_of(value, {"_alias", "_copy", "_reshape_to"})) return false;
   const Shape& from = value.inputs()[0].shape();
-  return from.rank() >= 2 && value.rank() >= 2 && std::equal(from.end() - 2, from.end(), value.shape().end() - 2);
+  return from.rank() >= last && value.rank() >= last &&
+         std::equal(from.end() - last, from.end(), value.shape().end() - last);
 }
+bool keeps_rows(const Symbol& value) { return keeps_axes(value, 1); }
 
 Symbol before_casts(Symbol value) {
   while (is_any_of(value, {"Cast", "_alias"})) value = Symbol(value.inputs()[0]);
@@ -81,7 +83,7 @@ struct Matrices {
         scalings->push_back(*scaling);
         value = scaling->data;
       }
-      if (keeps_matrices(value)) continue;
+      if (keeps_axes(value, 2)) continue;
       if (value.op() != "transpose" || !swaps_last_axes()) break;
       is_transposed = !is_transposed;
     }
@@ -179,7 +181,7 @@ class Match {
             attribute<int64_t>(value, "axis") == value.rank() - 1 && !attribute<bool>(value, "logarithm");
         return is_plain ? value : Symbol();
       }
-      if (keeps_matrices(value)) {
+      if (keeps_rows(value)) {
         value = Symbol(inputs[0]);
       } else if (value.op() == "_select" && replaces_nan(value)) {
         for_nan_ = inputs[1];
@@ -230,15 +232,17 @@ class Match {
   Symbol read_scores(const Symbol& value) {
     constexpr size_t most_edits = 12;
     if (value.op().empty() || !has_readers(value, 1) || edits_.size() > most_edits) return {};
+    const Shape& probabilities = last_.inputs()[0].shape();
+    if (!keeps_rows(value) && (value.rank() < 2 || value.shape().end()[-2] != probabilities.end()[-2])) return {};
     if (is_plain_product(value)) return value.inputs()[0].shape().elements() > 0 ? value : Symbol();
     std::vector<size_t> candidates;
     if (const std::optional<Scaling> scaling = Scaling::of(value))
       candidates = {value.inputs()[0].is(scaling->data) ? 0U : 1U};
-    if (keeps_matrices(value) || is_any_of(value, {"broadcast_sub", "elemwise_sub"})) candidates = {0};
+    if (keeps_rows(value) || is_any_of(value, {"broadcast_sub", "elemwise_sub"})) candidates = {0};
     if (is_any_of(value, {"broadcast_add", "elemwise_add"})) candidates = {0, 1};
     if (value.op() == "_select") candidates = {1, 2};
     for (const size_t input : candidates) {
-      if (value.inputs()[input].shape() != value.shape() && !keeps_matrices(value)) continue;
+      if (value.inputs()[input].shape() != value.shape() && !keeps_rows(value)) continue;
       edits_.push_back({value, input});
       if (Symbol product = read_scores(value.inputs()[input]); product.defined()) return product;
       edits_.pop_back();
@@ -283,7 +287,7 @@ class Match {
   void apply(const Edit& edit, AttentionOperands<Symbol>& operands, std::vector<Scaling>& scalings) const {
     const auto& [node, scores] = edit;
     std::optional<Symbol>& bias = operands.bias;
-    if (keeps_matrices(node)) return;
+    if (keeps_rows(node)) return;
     if (const std::optional<Scaling> scaling = Scaling::of(node)) {
       scalings.push_back(*scaling);
       if (bias) bias = scaling->applied_to(*bias);

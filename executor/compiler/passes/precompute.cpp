@@ -44,48 +44,44 @@ std::string describe_backend(const Model& model) {
 
 /// How a constant buffer comes about.
 struct Making {
-  /// Equal for buffers that are computed alike.
-  uint64_t key = 0;
   int launch = 0;
+  size_t place = 0;
 };
 
 /// Appends each precomputing step's recipe, as yet without results, and returns the making of each buffer.
-std::unordered_map<int, Making> list_recipes(const Lowered& lowered, const Model& model,
-                                             std::vector<Precomputed::Recipe>& recipes) {
-  const Program& program = lowered.program;
-  const std::string backend = describe_backend(model);
+std::unordered_map<int, Making> list_recipes(const Program& program, std::vector<Precomputed::Recipe>& recipes) {
   std::unordered_map<int, Making> makings;
   for (int index = 0; index < std::ssize(program.steps) && program.steps[index].phase == Phase::precompute; ++index) {
     const Step& step = program.steps[index];
     Precomputed::Recipe& recipe = recipes.emplace_back();
-    std::string text = backend + (step.formula ? to_string(*step.formula) : step.signature);
+    std::string text = step.formula ? to_string(*step.formula) : step.signature;
     for (const View& read : step.reads()) {
       text += to_string(read);
       if (read.buffer == View::positions) continue;
       if (const int slot = program.buffers[read.buffer].slot; slot >= 0) {
-        text += fmt::format(" tensor {};", model.variables[lowered.slots[slot].index].value.data());
+        text += " tensor;";
         recipe.sources.push_back(slot);
         continue;
       }
       const Making& ingredient = makings.at(read.buffer);
-      text += fmt::format(" value {};", ingredient.key);
+      text += fmt::format(" value {};", ingredient.place);
       recipe.ingredients.push_back(ingredient.launch);
     }
-    for (const View& write : step.writes()) {
+    for (size_t place = 0; const View& write : step.writes()) {
       text += to_string(write);
-      makings.emplace(write.buffer, Making{std::hash<std::string>()(text), index});
+      makings.emplace(write.buffer, Making{index, place++});
     }
+    recipe.method = std::hash<std::string>()(text);
   }
   return makings;
 }
 
 }  // namespace
 
-Precomputed share_precomputed(Lowered& lowered, const Model& model) {
-  static PackedStore store;
+Precomputed set_aside_precomputed(Lowered& lowered) {
   Program& program = lowered.program;
   Precomputed precomputed;
-  std::unordered_map<int, Making> makings = list_recipes(lowered, model, precomputed.recipes);
+  std::unordered_map<int, Making> makings = list_recipes(program, precomputed.recipes);
   for (const Step& step : std::span(program.steps).subspan(precomputed.recipes.size())) {
     for (const View& read : step.reads()) {
       const auto making = makings.extract(read.buffer);
@@ -94,12 +90,30 @@ Precomputed share_precomputed(Lowered& lowered, const Model& model) {
       Buffer& buffer = program.buffers[read.buffer];
       buffer.slot = static_cast<int>(lowered.slots.size());
       lowered.slots.push_back({Slot::Kind::packed, entry});
-      precomputed.values.push_back(store.find_or_make(making.mapped().key, buffer.bytes, program.backend().device()));
+      precomputed.values.push_back({buffer.bytes, making.mapped().place});
       precomputed.recipes[making.mapped().launch].results.push_back(entry);
     }
   }
   for (const auto& [buffer, making] : makings) precomputed.recipes[making.launch].writes_arena = true;
   return precomputed;
+}
+
+void share_precomputed(Plan& plan, const Model& model) {
+  static PackedStore store;
+  auto& [values, recipes] = plan.precomputed;
+  const uint64_t backend = recipes.empty() ? 0 : std::hash<std::string>()(describe_backend(model));
+  std::vector<uint64_t> keys;
+  for (const Precomputed::Recipe& recipe : recipes) {
+    uint64_t key = mix_hash(backend, recipe.method);
+    for (const int source : recipe.sources)
+      key = mix_hash(key, reinterpret_cast<uintptr_t>(model.variables[plan.slots[source].index].value.data()));
+    for (const int ingredient : recipe.ingredients) key = mix_hash(key, keys[ingredient]);
+    keys.push_back(key);
+    for (const int result : recipe.results) {
+      auto& [bytes, place, packed] = values[result];
+      packed = store.find_or_make(mix_hash(key, place), bytes, model.options.device);
+    }
+  }
 }
 
 }  // namespace symgraph

@@ -11,8 +11,11 @@ namespace symgraph {
 ///     each call: p = pack(w); y = gemm(x, p)    ->    when w changes: p = pack(w)
 ///                                                     each call:      y = gemm(x, p)
 ///
-/// `Program` has already put such steps into the precompute phase. Here each result is looked up by a hash of its steps
-/// and source tensors, so the plans for other input shapes, and other executors, share one packed copy of a weight.
-Precomputed share_precomputed(Lowered& lowered, const Model& model);
+/// `Program` has already put such steps into the precompute phase. This gives each of their results a slot.
+Precomputed set_aside_precomputed(Lowered& lowered);
+
+/// Finds the memory for those, by a hash of their steps and source tensors. So the plans for other input shapes, and
+/// other executors, share one packed copy of a weight.
+void share_precomputed(Plan& plan, const Model& model);
 
 }  // namespace symgraph

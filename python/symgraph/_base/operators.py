@@ -76,11 +76,11 @@ class Operator:
         return inputs, named, attributes
 
     def require_exact_numbers(self, attributes: Mapping[str, str]) -> None:
-        """Refuses an integer that a float attribute would round, unless it is int64's greatest, which means no bound."""
+        """Refuses an integer that a float attribute would round, but for int64's greatest, which means no bound."""
         for key, text in attributes.items():
-            if len(text) > 15 and text.lstrip("-").isdigit() and self.attributes.get(key, "").startswith("float"):
-                if float(text) != int(text) and abs(int(text)) < 2**63 - 1:
-                    raise _core.MXNetError(f"{self.name} would round its {key}, {text}; use an int64 array instead")
+            is_long = len(text) > 15 and text.lstrip("-").isdigit() and self.attributes.get(key, "").startswith("float")
+            if is_long and float(text) != int(text) and abs(int(text)) < 2**63 - 1:
+                raise _core.MXNetError(f"{self.name} would round its {key}, {text}; use an int64 array instead")
 
     def _spell(self, key: str, value: object) -> str:
         if key == "dtype" and key in self.attributes and str(value) != "None":

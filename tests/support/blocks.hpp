@@ -1,0 +1,40 @@
+#pragma once
+
+#include <symgraph/symgraph.hpp>
+
+namespace testing {
+
+namespace sg = symgraph;
+
+/// A pre-norm transformer over `x` of (batch, tokens, 16), with a `mask` of (batch, 1, 1, keys). Block i attends to
+/// `past.i`, of (batch, 2, any, 8), and to its own tokens. The outputs are the last stream, and each block's keys.
+inline sg::Symbol transformer_blocks(int layers) {
+  const sg::Scope model;
+  const auto dense = [](const sg::Symbol& x, int64_t width, const sg::Scope& scope) {
+    return sg::fully_connected(x, {.num_hidden = width, .flatten = false}, scope);
+  };
+  const sg::Symbol bias = (sg::variable("mask") - 1) * 4;
+  sg::Symbol x = sg::variable("x");
+  std::vector<sg::Symbol> outputs(1);
+  for (int layer = 0; layer < layers; ++layer) {
+    const sg::Scope block = model / layer;
+    const sg::Symbol own = dense(sg::rms_norm(x, {}, block / "first"), 16, block / "in");
+    const sg::Symbol heads = sg::swap_axes(sg::reshape(own, {{0, 0, 2, 8}}), 1, 2);
+    const sg::Symbol keys = sg::concat({sg::variable("past." + std::to_string(layer)), heads}, 2);
+    const sg::Symbol mixed =
+        sg::attention({.query = heads, .key = keys, .value = keys, .mask = bias}, {.causal = true});
+    x = x + dense(sg::reshape(sg::swap_axes(mixed, 1, 2), {{0, 0, -1}}), 16, block / "out");
+    x = x + dense(sg::silu(dense(sg::rms_norm(x, {}, block / "second"), 24, block / "up")), 16, block / "down");
+    outputs.push_back(keys);
+  }
+  outputs[0] = x;
+  return sg::group(outputs);
+}
+
+inline sg::ShapeMap block_shapes(int layers, int64_t batch, int64_t tokens, int64_t past) {
+  sg::ShapeMap shapes{{"x", {batch, tokens, 16}}, {"mask", {batch, 1, 1, past + tokens}}};
+  for (int layer = 0; layer < layers; ++layer) shapes["past." + std::to_string(layer)] = {batch, 2, past, 8};
+  return shapes;
+}
+
+}  // namespace testing
