@@ -1,4 +1,4 @@
-"""Exports an encoder of all-MiniLM-L6-v2's size, and a decoder of GPT-2's size with its past. The weights are random."""
+"""Exports an encoder of all-MiniLM-L6-v2's size, and a decoder of GPT-2's with its past. The weights are random."""
 
 import sys
 import warnings
