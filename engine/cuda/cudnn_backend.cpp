@@ -20,13 +20,42 @@ std::optional<View> only(const std::vector<View>& results) {
   return results.empty() ? std::nullopt : std::optional(results[0]);
 }
 
+/// cuDNN has attention for the half types alone. Its dropout draws other numbers than the CPU's, and it leaves open
+/// what a query that sees no key gives.
+bool suits_cudnn(const AttentionCall& call) {
+  const bool is_half = call.query.dtype == DType::float16 || call.query.dtype == DType::bfloat16;
+  const bool all_see_keys = !call.ends || (call.is_causal && call.query.shape[2] <= call.key.shape[2]);
+  return is_half && all_see_keys && !call.bias && !call.gate && call.dropout == 0 && call.query.shape.elements() > 0 &&
+         call.value.shape.elements() > 0;
+}
+
+CudnnOperation attention_operation(Kind kind, const AttentionCall& call) {
+  return {.kind = kind, .scale = static_cast<float>(call.scale), .causal = call.is_causal};
+}
+
+TensorType type_of(const View& view) { return {view.shape, view.dtype}; }
+
+std::vector<TensorType> attention_results(const AttentionCall& call) {
+  const auto rows_of = [&](int64_t width) {
+    return Shape{call.query.shape[0], call.query.shape[1], call.query.shape[2], width};
+  };
+  return {{rows_of(call.value.shape[3]), call.query.dtype}, {rows_of(1), DType::float32}};
+}
+
+/// Of the two products.
+double attention_flops(const AttentionCall& call) {
+  return 2.0 * static_cast<double>(call.query.shape.sub(0, 3).elements()) *
+         static_cast<double>(call.key.shape[2] * (call.key.shape[3] + call.value.shape[3]));
+}
+
 }  // namespace
 
-/// The operation on views that are channels-last and aligned; none if cuDNN declines.
+/// The operation on views that are aligned and in its order; none if cuDNN declines.
 std::optional<Step> CudnnBackend::step_of(CudnnOperation operation, std::vector<View> reads, std::vector<View> writes,
                                           std::string_view name, double flops) const {
   if (reads[0].dtype == DType::float64) return std::nullopt;
-  operation.tf32 = tf32_ && flops > 0;  // Other layers have one plan for both settings.
+  operation.tf32 =
+      tf32_ && flops > 0 && reads[0].dtype == DType::float32;  // Other layers have one plan for both settings.
   Window& w = operation.window;
   w = {padded(w.kernel, 2, 1), padded(w.stride, 2, 1), padded(w.dilate, 2, 1), padded(w.pad_begin, 2, 0),
        padded(w.pad_end, 2, 0)};
@@ -44,10 +73,10 @@ std::optional<Step> CudnnBackend::step_of(CudnnOperation operation, std::vector<
 std::vector<View> CudnnBackend::launch(Program& program, const CudnnOperation& operation, std::vector<View> reads,
                                        const std::vector<TensorType>& results, std::string_view name,
                                        double flops) const {
-  for (View& read : reads) read = grid::aligned(program, read, channels_last(read.rank()));
+  for (View& read : reads) read = grid::aligned(program, read, operation.order(read.rank()));
   std::vector<View> writes;
   for (const auto& [shape, dtype] : results)
-    writes.push_back(program.allocate(dtype, shape, channels_last(shape.rank())));
+    writes.push_back(program.allocate(dtype, shape, operation.order(shape.rank())));
   std::optional<Step> step = step_of(operation, std::move(reads), writes, name, flops);
   if (!step) {
     std::string& remark = program.origins[program.origin].remark;
@@ -111,6 +140,31 @@ std::optional<View> CudnnBackend::convolution_weight_gradient(Program& program, 
 std::optional<View> CudnnBackend::pool(Program& program, const PoolingSpec& spec, const View& data) const {
   return only(launch(program, {.kind = Kind::pooling, .window = spec.window, .pooling = spec.kind}, {data},
                      {{spec.output, data.dtype}}, "pooling"));
+}
+
+std::optional<AttentionResult> CudnnBackend::attention(Program& program, const AttentionCall& call) const {
+  if (!suits_cudnn(call)) return std::nullopt;
+  const std::vector<View> results =
+      launch(program, attention_operation(Kind::attention, call), {call.query, call.key, call.value},
+             attention_results(call), "attention", attention_flops(call));
+  if (results.empty()) return std::nullopt;
+  Shape twice = results[1].shape;
+  twice[3] = 2;
+  return AttentionResult{results[0], results[1].broadcast(twice)};
+}
+
+std::vector<View> CudnnBackend::attention_gradient(Program& program, const AttentionCall& call,
+                                                   const AttentionResult& result, const View& gradient,
+                                                   bool /*of_bias*/) const {
+  if (!suits_cudnn(call)) return {};
+  // Only cuDNN's own forward pass leaves the statistics.
+  CudnnOperation forward = attention_operation(Kind::attention, call);
+  forward.reads = {type_of(call.query), type_of(call.key), type_of(call.value)};
+  forward.writes = attention_results(call);
+  if (!plan_for(forward)) return {};
+  return launch(program, attention_operation(Kind::attention_gradient, call),
+                {call.query, call.key, call.value, result.output, gradient, result.statistics.sliced(3, 0, 1)},
+                forward.reads, "attention gradient", 2 * attention_flops(call));
 }
 
 }  // namespace symgraph::cuda

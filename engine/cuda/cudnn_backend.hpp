@@ -16,6 +16,9 @@ class CudnnBackend : public Backend {
   std::optional<View> convolution_weight_gradient(Program& program, const ConvolutionSpec& spec, const View& gradient,
                                                   const View& data) const override;
   std::optional<View> pool(Program& program, const PoolingSpec& spec, const View& data) const override;
+  std::optional<AttentionResult> attention(Program& program, const AttentionCall& call) const override;
+  std::vector<View> attention_gradient(Program& program, const AttentionCall& call, const AttentionResult& result,
+                                       const View& gradient, bool of_bias) const override;
 
  protected:
   /// See `CudnnPlans::find_or_build`.

@@ -22,19 +22,20 @@ bool has_epilogue(const CudnnOperation& operation) {
 }
 
 /// cuDNN tells the layout from the strides, also from those of axes of extent 1.
-std::vector<int64_t> strides_of(const Shape& shape) {
+std::vector<int64_t> strides_of(const CudnnOperation& operation, const Shape& shape) {
   std::vector<int64_t> strides(shape.size());
-  const AxisOrder order = channels_last(shape.rank());
+  const AxisOrder order = operation.order(shape.rank());
   int64_t stride = 1;
   for (auto axis = order.rbegin(); axis != order.rend(); ++axis)
     strides[*axis] = std::exchange(stride, stride * shape[*axis]);
   return strides;
 }
 
-void describe(fe::graph::Tensor_attributes& tensor, const TensorType& type, int64_t operand) {
+void describe(fe::graph::Tensor_attributes& tensor, const CudnnOperation& operation, const TensorType& type,
+              int64_t operand) {
   constexpr std::array types{fe::DataType_t::HALF, fe::DataType_t::BFLOAT16, fe::DataType_t::FLOAT};
   tensor.set_dim(type.shape)
-      .set_stride(strides_of(type.shape))
+      .set_stride(strides_of(operation, type.shape))
       .set_data_type(types.at(static_cast<size_t>(type.dtype)))
       .set_uid(operand + 1);
 }
@@ -72,10 +73,22 @@ Tensors::value_type convolution_and_epilogue(fe::graph::Graph& graph, const Cudn
   auto output = graph.conv_fprop(in[0], in[1], convolution<fe::graph::Conv_fprop_attributes>(operation.window));
   // Its shape cannot be inferred for every padding.
   if (has_epilogue(operation))
-    output->set_dim(operation.writes[0].shape).set_stride(strides_of(operation.writes[0].shape));
+    output->set_dim(operation.writes[0].shape).set_stride(strides_of(operation, operation.writes[0].shape));
   for (const auto& addend : std::span(in).subspan(2))
     output = graph.pointwise(output, addend, pointwise(fe::PointwiseMode_t::ADD));
   return operation.relu ? graph.pointwise(output, pointwise(fe::PointwiseMode_t::RELU_FWD)) : output;
+}
+
+template <class Attributes>
+Attributes attention(const CudnnOperation& operation) {
+  Attributes attributes;
+  attributes.set_attn_scale(operation.scale);
+  if (!operation.causal) return attributes;
+  attributes.set_diagonal_band_right_bound(0);
+  // With as many queries as keys both corners mean the same, and more engines take the upper one.
+  if (operation.reads[0].shape[2] != operation.reads[1].shape[2])
+    attributes.set_diagonal_alignment(fe::DiagonalAlignment_t::BOTTOM_RIGHT);
+  return attributes;
 }
 
 Tensors add_operation(fe::graph::Graph& graph, const CudnnOperation& operation, const Tensors& in) {
@@ -85,6 +98,17 @@ Tensors add_operation(fe::graph::Graph& graph, const CudnnOperation& operation, 
       return {graph.conv_dgrad(in[0], in[1], convolution<fe::graph::Conv_dgrad_attributes>(operation.window))};
     case Kind::convolution_weight_gradient:
       return {graph.conv_wgrad(in[0], in[1], convolution<fe::graph::Conv_wgrad_attributes>(operation.window))};
+    case Kind::attention: {
+      auto attributes = attention<fe::graph::SDPA_attributes>(operation);
+      attributes.set_generate_stats(true).set_implementation(fe::AttentionImplementation_t::COMPOSITE);
+      const auto results = graph.sdpa(in[0], in[1], in[2], attributes);
+      return {results.begin(), results.end()};
+    }
+    case Kind::attention_gradient: {
+      const auto results = graph.sdpa_backward(in[0], in[1], in[2], in[3], in[4], in[5],
+                                               attention<fe::graph::SDPA_backward_attributes>(operation));
+      return {results.begin(), results.end()};
+    }
     default: return {graph.resample(in[0], pooling(operation))[0]};
   }
 }
@@ -95,12 +119,12 @@ std::shared_ptr<fe::graph::Graph> make_graph(const CudnnOperation& operation) {
   Tensors inputs;
   for (const TensorType& type : operation.reads) {
     fe::graph::Tensor_attributes tensor;
-    describe(tensor, type, std::ssize(inputs));
+    describe(tensor, operation, type, std::ssize(inputs));
     inputs.push_back(graph->tensor(tensor));
   }
   const Tensors outputs = add_operation(*graph, operation, inputs);
   for (size_t i = 0; i < outputs.size(); ++i)
-    describe(outputs[i]->set_output(true), operation.writes.at(i), static_cast<int64_t>(inputs.size() + i));
+    describe(outputs[i]->set_output(true), operation, operation.writes.at(i), static_cast<int64_t>(inputs.size() + i));
   return graph;
 }
 
@@ -190,10 +214,10 @@ std::shared_ptr<const CudnnPlan> build(const CudnnOperation& operation, cudnnHan
 }
 
 std::string key_of(const CudnnOperation& operation) {
-  const auto& [kind, reads, writes, window, pooling, tf32, relu] = operation;
-  return fmt::format("{} {} {} {} {} {} {} {} {} {} {}", fmt::underlying(kind), fmt::join(reads, ","),
+  const auto& [kind, reads, writes, window, pooling, tf32, relu, scale, causal] = operation;
+  return fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {}", fmt::underlying(kind), fmt::join(reads, ","),
                      fmt::join(writes, ","), window.kernel, window.stride, window.dilate, window.pad_begin,
-                     window.pad_end, fmt::underlying(pooling), tf32, relu);
+                     window.pad_end, fmt::underlying(pooling), tf32, relu, scale, causal);
 }
 
 }  // namespace

@@ -10,7 +10,7 @@
 
 namespace symgraph::cuda {
 
-/// One operation of cuDNN's graph API. Every tensor is dense and channels-last, with at least four axes.
+/// One operation of cuDNN's graph API. Every tensor is dense in its `order`, with at least four axes.
 /// This is all that the back end sees of cudnn-frontend, whose headers take long to compile.
 struct CudnnOperation {
   enum class Kind : uint8_t {
@@ -21,7 +21,11 @@ struct CudnnOperation {
     /// gradient, data -> weight
     convolution_weight_gradient,
     /// data -> output
-    pooling
+    pooling,
+    /// query, key, value -> output, log-sum-exp
+    attention,
+    /// query, key, value, output, gradient, log-sum-exp -> the gradients of the first three
+    attention_gradient
   };
 
   Kind kind = Kind::convolution;
@@ -32,6 +36,13 @@ struct CudnnOperation {
   bool tf32 = false;
   /// Whether a convolution ends with a relu, after adding its further reads.
   bool relu = false;
+  float scale = 1;
+  /// Whether the queries are the last of the keys, and see no later one.
+  bool causal = false;
+
+  AxisOrder order(int rank) const {
+    return kind == Kind::attention || kind == Kind::attention_gradient ? row_major(rank) : channels_last(rank);
+  }
 };
 
 /// The engine that cuDNN's heuristics chose for an operation.

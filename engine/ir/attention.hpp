@@ -25,6 +25,8 @@ struct AttentionOperands {
 struct AttentionCall : AttentionOperands<View> {
   double scale = 1;
   double dropout = 0;
+  /// Whether `ends` only says that the queries are the last of the keys, and see no later one.
+  bool is_causal = false;
   /// With dropout, what `math::uniform` takes with a score's row-major position.
   std::optional<View> random_key;
 };
@@ -33,7 +35,7 @@ struct AttentionCall : AttentionOperands<View> {
 struct AttentionResult {
   View output;
   /// (batch, heads, queries, 2): the greatest score, and the sum of exp(score - greatest). Their log-sum-exp would lose
-  /// the sum where a mask has made all scores of a row -3e38.
+  /// the sum where a mask has made all scores of a row -3e38. A back end that takes no mask may keep that twice.
   View statistics;
 };
 

@@ -92,7 +92,10 @@ struct AttentionOp : Attention {
     }
     const double factor = scale.value_or(1 / std::sqrt(static_cast<double>(std::max<int64_t>(shape[3], 1))));
     const bool drops = e.training() && dropout > 0;
-    return core::attend(operands, {factor, drops ? dropout : 0, drops ? e.random_stream() : 0})[0];
+    return core::attend(operands, {.scale = factor,
+                                   .dropout = drops ? dropout : 0,
+                                   .stream = drops ? e.random_stream() : 0,
+                                   .is_causal = causal && !use_lengths && !use_position})[0];
   }
   static Symbol as_bias(const Symbol& mask, DType dtype) {
     const DType wide = compute_type(dtype);

@@ -93,6 +93,7 @@ struct FusedAttention : AttentionSettings {
     f("scale", scale, "Multiplies the products.");
     f("dropout", dropout, "The chance of dropping a probability.");
     f("stream", stream, "The user's node that drops.");
+    f("is_causal", is_causal, "The ends are those of a plain causal mask.");
     f("has_bias", has_bias, "Takes a bias.");
     f("has_gate", has_gate, "Takes a gate.");
     f("has_ends", has_ends, "Takes the number of keys that each query sees.");
@@ -119,7 +120,7 @@ struct FusedAttention : AttentionSettings {
     return {inputs[0], inputs[1], inputs[2], take(has_bias), take(has_gate), take(has_ends)};
   }
   AttentionCall call(const Binder& b) const {
-    AttentionCall call{operands(b.inputs()), scale, dropout};
+    AttentionCall call{operands(b.inputs()), scale, dropout, is_causal};
     if (dropout > 0) call.random_key = key_of_draw(b, stream, 0);
     return call;
   }

@@ -12,6 +12,8 @@ struct AttentionSettings {
   double dropout = 0;
   /// With dropout, `Expansion::random_stream` of the node that drops.
   int64_t stream = 0;
+  /// As in `AttentionCall`.
+  bool is_causal = false;
 };
 
 /// Attention as one operator, on typed symbols whose optional operands have four axes too. Its second output is

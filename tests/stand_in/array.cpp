@@ -16,6 +16,7 @@ auto with_elements(const Array& array, Visit visit) {
     case DType::float16: return visit(static_cast<Half*>(array.address));
     case DType::bfloat16: return visit(static_cast<BFloat16*>(array.address));
     case DType::float32: return visit(static_cast<float*>(array.address));
+    case DType::int32: return visit(static_cast<int32_t*>(array.address));
     default: return visit(static_cast<double*>(array.address));
   }
 }

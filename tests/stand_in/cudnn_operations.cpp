@@ -49,15 +49,37 @@ struct Window {
 
 int64_t plane_of(const Array& array) { return array.elements() / (array.extents[0] * array.extents[1]); }
 
-/// For each element of `whole`, its place in `part`, whose axes of extent 1 broadcast.
-List places_in(const Array& part, const Array& whole) {
-  List strides(part.extents.size());
-  int64_t stride = 1;
-  for (size_t axis = strides.size(); axis-- > 0; stride *= part.extents[axis]) {
-    expect(part.extents[axis] == 1 || part.extents[axis] == whole.extents.at(axis), "two tensors do not broadcast");
-    strides[axis] = part.extents[axis] == 1 ? 0 : stride;
+/// For each element of `whole`, its place in `part`, whose extents divide its own: an extent of 1 broadcasts, and
+/// neighbouring heads share a group.
+List places_in(const List& part, const List& whole) {
+  List places{0};
+  for (size_t axis = 0; axis < whole.size(); ++axis) {
+    const int64_t extent = axis < part.size() ? part[axis] : 1;
+    expect(whole[axis] % extent == 0 && (axis == 1 || extent == 1 || extent == whole[axis]),
+           "two tensors do not broadcast");
+    List inner;
+    for (const int64_t place : places) {
+      for (int64_t i = 0; i < whole[axis]; ++i) inner.push_back(place * extent + i / (whole[axis] / extent));
+    }
+    places = std::move(inner);
   }
-  return offsets_of(whole.extents, strides);
+  return places;
+}
+
+double apply_pointwise(int64_t mode, double x, double b, double condition) {
+  switch (mode) {
+    case CUDNN_POINTWISE_IDENTITY: return x;
+    case CUDNN_POINTWISE_ADD: return x + b;
+    case CUDNN_POINTWISE_SUB: return x - b;
+    case CUDNN_POINTWISE_MUL: return x * b;
+    case CUDNN_POINTWISE_DIV: return x / b;
+    case CUDNN_POINTWISE_EXP: return std::exp(x);
+    case CUDNN_POINTWISE_LOG: return std::log(x);
+    case CUDNN_POINTWISE_RELU_FWD: return x < 0 ? 0 : x;
+    case CUDNN_POINTWISE_CMP_GE: return x >= b ? 1 : 0;
+    case CUDNN_POINTWISE_BINARY_SELECT: return condition != 0 ? x : b;
+    default: misuse("a pointwise mode is not modelled");
+  }
 }
 
 class Interpreter {
@@ -82,6 +104,9 @@ class Interpreter {
                          CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY});
       case CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR: return pointwise();
       case CUDNN_BACKEND_OPERATION_RESAMPLE_FWD_DESCRIPTOR: return pool();
+      case CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR: return multiply();
+      case CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR: return reduce();
+      case CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR: return reshape();
       default: misuse("one of a cuDNN graph's operations is not modelled");
     }
   }
@@ -91,8 +116,11 @@ class Interpreter {
 
   /// A virtual one has no address.
   Array array(Name name) const {
-    static const std::map<int64_t, DType> dtypes{
-        {CUDNN_DATA_HALF, DType::float16}, {CUDNN_DATA_BFLOAT16, DType::bfloat16}, {CUDNN_DATA_FLOAT, DType::float32}};
+    static const std::map<int64_t, DType> dtypes{{CUDNN_DATA_HALF, DType::float16},
+                                                 {CUDNN_DATA_BFLOAT16, DType::bfloat16},
+                                                 {CUDNN_DATA_FLOAT, DType::float32},
+                                                 {CUDNN_DATA_INT32, DType::int32},
+                                                 {CUDNN_DATA_BOOLEAN, DType::boolean}};
     const Descriptor& tensor = operation_->child(name);
     Array array{dtypes.at(tensor.number(CUDNN_ATTR_TENSOR_DATA_TYPE)), tensor.numbers.at(CUDNN_ATTR_TENSOR_DIMENSIONS),
                 tensor.numbers.at(CUDNN_ATTR_TENSOR_STRIDES)};
@@ -151,19 +179,74 @@ class Interpreter {
   }
 
   void pointwise() {
-    const int64_t mode =
-        operation_->child(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR).number(CUDNN_ATTR_POINTWISE_MODE);
-    Values values = read(CUDNN_ATTR_OPERATION_POINTWISE_XDESC);
-    if (mode == CUDNN_POINTWISE_ADD) {
-      const Values addend = read(CUDNN_ATTR_OPERATION_POINTWISE_BDESC);
-      const List places =
-          places_in(array(CUDNN_ATTR_OPERATION_POINTWISE_BDESC), array(CUDNN_ATTR_OPERATION_POINTWISE_XDESC));
-      for (size_t i = 0; i < values.size(); ++i) values[i] += addend[places[i]];
+    const Descriptor& settings = operation_->child(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR);
+    const int64_t mode = settings.number(CUDNN_ATTR_POINTWISE_MODE);
+    const Array y = array(CUDNN_ATTR_OPERATION_POINTWISE_YDESC);
+    const auto operand = [&](Name name) {
+      Values spread(y.elements());
+      if (!operation_->children.contains(name)) return spread;
+      const Values values = read(name);
+      std::ranges::transform(places_in(array(name).extents, y.extents), spread.begin(),
+                             [&](int64_t place) { return values[place]; });
+      return spread;
+    };
+    Values x = operand(CUDNN_ATTR_OPERATION_POINTWISE_XDESC);
+    if (mode == CUDNN_POINTWISE_GEN_INDEX) {
+      List steps(y.extents.size());
+      steps.at(settings.number(CUDNN_ATTR_POINTWISE_AXIS)) = 1;
+      std::ranges::copy(offsets_of(y.extents, steps), x.begin());
     } else {
-      expect(mode == CUDNN_POINTWISE_RELU_FWD, "pointwise mode {} is not modelled", mode);
-      for (double& value : values) value = value < 0 ? 0 : value;
+      const Values b = operand(CUDNN_ATTR_OPERATION_POINTWISE_BDESC);
+      const Values condition = operand(CUDNN_ATTR_OPERATION_POINTWISE_TDESC);
+      for (size_t i = 0; i < x.size(); ++i) x[i] = apply_pointwise(mode, x[i], b[i], condition[i]);
     }
-    write(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, values);
+    write(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, x);
+  }
+
+  void multiply() {
+    const Array c = array(CUDNN_ATTR_OPERATION_MATMUL_CDESC);
+    const List left = array(CUDNN_ATTR_OPERATION_MATMUL_ADESC).extents;
+    const List right = array(CUDNN_ATTR_OPERATION_MATMUL_BDESC).extents;
+    const int64_t rows = left.at(2);
+    const int64_t depth = left.at(3);
+    const int64_t columns = right.at(3);
+    expect(right[2] == depth && c.extents == List{left[0], left[1], rows, columns}, "two matrices do not multiply");
+    const List partners = places_in({right[0], right[1]}, {left[0], left[1]});
+    const Values a = read(CUDNN_ATTR_OPERATION_MATMUL_ADESC);
+    const Values b = read(CUDNN_ATTR_OPERATION_MATMUL_BDESC);
+    Values product(c.elements());
+    for (int64_t i = 0; i < c.elements(); ++i) {
+      const auto [row, column] = std::div(i, columns);
+      for (int64_t k = 0; k < depth; ++k)
+        product[i] += a[row * depth + k] * b[(partners[row / rows] * depth + k) * columns + column];
+    }
+    write(CUDNN_ATTR_OPERATION_MATMUL_CDESC, product);
+  }
+
+  void reduce() {
+    const int64_t mode = operation_->child(CUDNN_ATTR_OPERATION_REDUCTION_DESC).number(CUDNN_ATTR_REDUCTION_OPERATOR);
+    const bool adds = mode == CUDNN_REDUCE_TENSOR_ADD;
+    expect(adds || mode == CUDNN_REDUCE_TENSOR_MAX, "reduction {} is not modelled", mode);
+    const Array y = array(CUDNN_ATTR_OPERATION_REDUCTION_YDESC);
+    const List places = places_in(y.extents, array(CUDNN_ATTR_OPERATION_REDUCTION_XDESC).extents);
+    Values result(y.elements(), adds ? 0 : -INFINITY);
+    for (size_t i = 0; const double value : read(CUDNN_ATTR_OPERATION_REDUCTION_XDESC)) {
+      double& total = result[places[i++]];
+      total = adds ? total + value : std::max(total, value);
+    }
+    write(CUDNN_ATTR_OPERATION_REDUCTION_YDESC, result);
+  }
+
+  /// The same memory, by other extents and strides.
+  void reshape() {
+    const Array x = array(CUDNN_ATTR_OPERATION_RESHAPE_XDESC);
+    const Array y = array(CUDNN_ATTR_OPERATION_RESHAPE_YDESC);
+    const List offsets = offsets_of(x.extents, x.strides);
+    Values memory(x.elements());
+    for (size_t i = 0; const double value : read(CUDNN_ATTR_OPERATION_RESHAPE_XDESC)) memory.at(offsets[i++]) = value;
+    Values result;
+    for (const int64_t offset : offsets_of(y.extents, y.strides)) result.push_back(memory.at(offset));
+    write(CUDNN_ATTR_OPERATION_RESHAPE_YDESC, result);
   }
 
   void pool() {

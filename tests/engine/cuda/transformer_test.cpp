@@ -1,3 +1,4 @@
+#include <algorithm>
 #include "tests/engine/cuda/twins.hpp"
 #include "tests/support/blocks.hpp"
 
@@ -11,6 +12,35 @@ TEST_CASE("GPU plans that are spliced from sections equal the CPU's", "[gpu]") {
     sg::TensorMap inputs;
     for (const auto& [name, shape] : block_shapes(6, 2, 1, past)) inputs[name] = random(shape);
     twins.check_step(inputs, 1e-4);
+  }
+}
+
+TEST_CASE("GPU attention in the half types is cuDNN's, where no query can be left without a key", "[gpu]") {
+  need_gpu();
+  struct Case {
+    int64_t groups, queries, keys, width;
+    bool causal, is_cudnns;
+  };
+  for (const auto [groups, queries, keys, width, causal, is_cudnns] : {Case{4, 24, 40, 16, false, true},
+                                                                       {2, 33, 33, 32, true, true},
+                                                                       {1, 5, 19, 8, true, true},
+                                                                       {4, 9, 4, 16, true, false},
+                                                                       {4, 6, 6, 5, false, false}}) {
+    for (const auto& [dtype, tolerance] : {std::pair(sg::DType::float16, 4e-3), {sg::DType::bfloat16, 3e-2}}) {
+      CAPTURE(groups, queries, keys, width, causal, dtype);
+      const sg::Variable shared{.shape = sg::Shape{2, groups, keys, width}, .dtype = dtype};
+      const sg::Symbol query = sg::variable("query", {.shape = sg::Shape{2, 4, queries, width}, .dtype = dtype});
+      const sg::Symbol mixed = sg::attention({query, sg::variable("key", shared), sg::variable("value", shared)},
+                                             {.causal = causal, .scale = 2});
+      Twins twins(sg::square(mixed), {.train = true});
+      twins.check_steps(tolerance);
+      const std::vector<sg::LaunchProfile> launches = twins.gpu.profile([&] {
+        twins.gpu.forward();
+        twins.gpu.backward();
+      });
+      const auto on_cudnn = [](const sg::LaunchProfile& launch) { return launch.kernel.ends_with("cudnn"); };
+      CHECK(std::ranges::count_if(launches, on_cudnn) == (is_cudnns ? 2 : 0));
+    }
   }
 }
 
