@@ -77,7 +77,7 @@ class ChainKernel {
           *operand++ = static_cast<std::byte*>(call.operands[place.operand]) + slice * place.stride;
         }
       }
-      link.kernel.run({operands, local + link.scratch_offset, call.stream});
+      link.kernel.run({operands, local + link.scratch_offset, call.stream, call.node});
       for (auto sum = first_sum; sum != next_sum && !is_first; ++sum) {
         add_to(share(call, *sum, worker), reinterpret_cast<float*>(local + sum->place.local_offset), sum->floats());
       }

@@ -50,7 +50,7 @@ Kernel CpuBackend::for_each(FunctorCall call, size_t /*operands*/) const {
             parallel_ranges(workers, call.count, [&](int /*worker*/, int64_t begin, int64_t end) {
               if (!call.functor.run_on_host(begin, end, call.parameters.data(), arguments.operands)) refused = true;
             });
-            if (refused) throw Error(call.failure);
+            require(!refused, "{}: {}", arguments.node, call.failure);
           }};
 }
 

@@ -57,7 +57,8 @@ Kernel grid_kernel(Context& context, std::string name, grid::Grids grids, std::s
   auto run = [prepared, refusal = std::move(refusal)](const Call& call) {
     CudaStream& stream = CudaStream::of(call);
     for (size_t i = 0; const grid::Grid& grid : prepared->grids) {
-      std::vector<uint64_t> words = grid.parameter(call, refusal.empty() ? grid::Refusal() : stream.refusal(refusal));
+      std::vector<uint64_t> words = grid.parameter(
+          call, refusal.empty() ? grid::Refusal() : stream.refusal(fmt::format("{}: {}", call.node, refusal)));
       void* parameter = words.data();
       check(cudaLaunchKernel(prepared->kernels[i++], dim3(grid.blocks()), dim3(grid::block_threads), &parameter, 0,
                              stream.target()),

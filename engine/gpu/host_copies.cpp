@@ -18,7 +18,7 @@ Kernel with_host_copies(Kernel kernel, const std::vector<View>& reads, const std
       // Results too, since an earlier step may have filled them in part.
       memory_of(device).copy(operands[i], call.operands[i], sizes[i]);
     }
-    kernel.run({operands.data(), held[0].get(), call.stream});
+    kernel.run({operands.data(), held[0].get(), call.stream, call.node});
     for (size_t i = first_write; i < sizes.size(); ++i) memory_of(device).copy(call.operands[i], operands[i], sizes[i]);
   };
   return {.name = std::move(name), .run = run, .waits = true};

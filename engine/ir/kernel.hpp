@@ -31,6 +31,8 @@ struct Call {
   void* const* operands;
   void* scratch;
   Stream& stream;
+  /// Whom to name in a refusal: see `Origin::description`. One kernel may serve many nodes.
+  std::string_view node{};
 };
 
 struct Kernel;

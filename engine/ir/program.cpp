@@ -140,7 +140,6 @@ void Program::launch_on_host(Kernel kernel, std::vector<View> reads, std::vector
 
 void Program::for_each(FunctorCall&& call, std::vector<View> reads, std::vector<View> writes, std::string signature) {
   const size_t operands = reads.size() + writes.size();
-  if (!call.failure.empty()) call.failure = fmt::format("{}: {}", origins.at(origin).description, call.failure);
   if (call.count > 0)
     launch(backend_->for_each(std::move(call), operands), std::move(reads), std::move(writes), std::move(signature));
 }

@@ -39,7 +39,7 @@ class Network {
   }
 
   Symbol normalize(const Symbol& x, const Scope& scope) const {
-    return sg::layer_norm({x, scope.variable("weight"), scope.variable("bias")}, {.eps = config_.epsilon}, scope);
+    return sg::layer_norm(x, {.eps = config_.epsilon}, scope);
   }
 
   static Symbol dense(const Symbol& x, const Scope& scope) {

@@ -111,9 +111,10 @@ class Splicer {
         Launch& launch = to.launches.emplace_back(original);
         std::ranges::transform(launch.operands, launch.operands.begin(), moved);
         launch.scratch = moved(launch.scratch);
-        Origin& origin = plan_.origins.emplace_back(part.plan.origins[launch.origin]);
-        if (origin.number > 0 && origin.number <= std::ssize(section.nodes))
-          origin.name = section.nodes[origin.number - 1].name();
+        const Origin& compiled = part.plan.origins[launch.origin];
+        const bool is_numbered = compiled.number > 0 && compiled.number <= std::ssize(section.nodes);
+        plan_.origins.emplace_back(is_numbered ? section.nodes[compiled.number - 1] : compiled).remark =
+            compiled.remark;
         launch.origin = static_cast<int>(plan_.origins.size()) - 1;
       }
       for (const auto [slot, is_written] : from.uses) {

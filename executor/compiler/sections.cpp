@@ -164,7 +164,7 @@ class Cutter {
       const Entry& entry = entries_[places_.at(&node)];
       return node.is_variable() || (!entry.is_static && entry.section != number);
     };
-    Sections::Section section{.nodes = topological_order(outputs, is_outside)};
+    Sections::Section section{};
 
     // The copy is named and spelt by places alone, so that equal texts mean one kind.
     Sections::Kind kind;
@@ -180,7 +180,8 @@ class Cutter {
       text += copy.node().is_variable() ? ' ' + copy.name() : fmt::format(" {}:{}", copy.node().number, copy.index());
       return copy;
     };
-    for (int64_t place = 0; const Symbol& node : section.nodes) {
+    for (int64_t place = 0; const Symbol& node : topological_order(outputs, is_outside)) {
+      section.nodes.push_back({node.name(), describe(node.node())});
       const Operator& op = *node.node().op;
       text += fmt::format("\n{} {} {}", op.name(), op.identity(), attribute_key(op));
       auto copy = std::make_shared<Node>(node.node());

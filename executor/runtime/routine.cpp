@@ -18,7 +18,8 @@ Routine::Routine(Plan plan, size_t inputs) : arena_bytes_(round_up(plan.arena_by
   for (const auto& [sequence, entries] : {std::pair(&plan.precompute, &once_), {&plan.forward, &each_}}) {
     for (Launch& launch : sequence->launches) {
       may_refuse_ |= launch.kernel.may_refuse;
-      Entry& entry = entries->emplace_back(Entry{std::move(launch.kernel), {}, place_of(launch.scratch)});
+      Entry& entry = entries->emplace_back(
+          Entry{std::move(launch.kernel), {}, place_of(launch.scratch), plan.origins[launch.origin].description});
       std::ranges::transform(launch.operands, std::back_inserter(entry.operands), place_of);
     }
   }
@@ -40,12 +41,12 @@ void Routine::run(std::span<const Entry> entries, Frame& frame) const {
   const auto resolve = [&](const Place& place) -> void* {
     return static_cast<std::byte*>(bases[static_cast<size_t>(place.base)][place.index]) + place.offset;
   };
-  for (const auto& [kernel, operands, scratch] : entries) {
+  for (const auto& [kernel, operands, scratch, node] : entries) {
     // Code on the host must not see what a kernel has refused.
     if (kernel.waits && may_refuse_) frame.stream->synchronize();
     if (frame.operands.size() < operands.size()) frame.operands.resize(operands.size());
     std::ranges::transform(operands, frame.operands.begin(), resolve);
-    kernel.run({frame.operands.data(), resolve(scratch), *frame.stream});
+    kernel.run({frame.operands.data(), resolve(scratch), *frame.stream, node});
   }
 }
 

@@ -46,6 +46,7 @@ class Routine {
     Kernel kernel;
     std::vector<Place> operands;
     Place scratch;
+    std::string node;
   };
 
   void run(std::span<const Entry> entries, Frame& frame) const;

@@ -128,7 +128,7 @@ void Runner::start(const Plan& plan, const Launch& launch, bool backward) {
   };
   operands_.clear();
   for (const Address& operand : launch.operands) operands_.push_back(resolve(operand));
-  const Call call{operands_.data(), resolve(launch.scratch), *stream_};
+  const Call call{operands_.data(), resolve(launch.scratch), *stream_, plan.origins[launch.origin].description};
   if (profile == nullptr) {
     launch.kernel.run(call);
     return;

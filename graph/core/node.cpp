@@ -55,6 +55,14 @@ Signature relate_alone(Node& node, bool typed) {
   return std::move(site.signature);
 }
 
+/// What PyTorch calls the weight of that port.
+std::string name_in_scope(const Port& port) {
+  static const std::map<std::string_view, std::string_view> names{
+      {"gamma", "weight"}, {"beta", "bias"}, {"moving_mean", "running_mean"}, {"moving_var", "running_var"}};
+  const auto found = names.find(port.name);
+  return std::string(found != names.end() ? found->second : port.name);
+}
+
 void complete_inputs(Node& node, const std::vector<Port>& ports, MissingInputs missing, const Scope* scope) {
   const size_t given = node.inputs.size();
   for (size_t i = given; i < ports.size(); ++i) {
@@ -62,7 +70,7 @@ void complete_inputs(Node& node, const std::vector<Port>& ports, MissingInputs m
                               ? ports[i].role != Port::Role::input && ports[i].role != Port::Role::feed
                               : missing == MissingInputs::make_states && ports[i].role == Port::Role::state;
     if (!may_make) break;
-    node.inputs.push_back(scope != nullptr ? scope->variable({ports[i].name, node.where})
+    node.inputs.push_back(scope != nullptr ? scope->variable({name_in_scope(ports[i]), node.where})
                                            : variable({node.name + "_" + ports[i].name, node.where}));
   }
   if (node.inputs.size() == ports.size()) return;

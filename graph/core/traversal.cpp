@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "symgraph/engine/system/fail.hpp"
 #include "symgraph/engine/system/poll.hpp"
 
 namespace symgraph {
@@ -88,8 +89,15 @@ Threaded thread_states(std::span<const Symbol> outputs, std::span<const Symbol> 
     if (node.is_variable() || node.signature->states.empty()) return all_outputs(rebuilt);
     std::vector<Symbol> inputs = rebuilt.inputs();
     for (const size_t state : node.signature->states) {
-      if (const auto found = latest.find(&node.inputs[state].node()); found != latest.end())
-        inputs[state] = found->second;
+      const Node& variable = node.inputs[state].node();
+      const auto found = latest.find(&variable);
+      if (found == latest.end()) continue;
+      const Node& earlier = found->second.node();
+      const auto is_earlier = [&](const Symbol& each) { return &each.node() == &earlier; };
+      require(!is_executor_state(variable) || std::ranges::any_of(topological_order(rebuilt.inputs()), is_earlier),
+              "{} and {} both write the state \"{}\", and neither follows from the other; join them into one write",
+              describe(earlier), describe(node), variable.name);
+      inputs[state] = found->second;
     }
     std::vector<Symbol> results = all_outputs(with_inputs(rebuilt, std::move(inputs)));
     size_t next = node.signature->outputs.size();

@@ -71,6 +71,31 @@ TEST_CASE("A shape that one block refuses is named as in the whole graph", "[pas
   CHECK(pair.check(pair.inputs(3, 5, 1)) > 1);
 }
 
+TEST_CASE("A bad index is blamed on its own block, whichever was compiled", "[passes]") {
+  sg::Symbol x = sg::variable("x");
+  const auto indices = [](int64_t count) {
+    sg::TensorMap all{{"x", sg::Tensor::zeros({count, 4})}};
+    for (int block = 0; block < 8; ++block) all["ids" + std::to_string(block)] = sg::Tensor::zeros({count});
+    return all;
+  };
+  for (int block = 0; block < 8; ++block) {
+    const std::string number = std::to_string(block);
+    const sg::Symbol rows =
+        sg::embedding(sg::variable("ids" + number), {.input_dim = 3, .output_dim = 4, .mode = sg::IndexMode::raise},
+                      "table" + number);
+    x = x + sg::fully_connected(sg::tanh(x), {.num_hidden = 4}) * rows;
+  }
+  int compiled = 0;
+  sg::BindOptions options{.trace = [&](std::string_view pass, const std::string&) { compiled += pass == "lower"; }};
+  for (const auto& [name, input] : indices(1)) options.inputs[name] = input.shape();
+  sg::Executor net = sg::bind(x, options);
+  compiled = 0;
+  const sg::TensorMap inputs = indices(2);
+  inputs.at("ids3").fill(3);
+  CHECK_REFUSES("\"table3\"", net.forward(inputs));
+  CHECK(compiled > 1);
+}
+
 TEST_CASE("Outputs that grow with each call reuse their memory, and those that are held stay", "[executor]") {
   sg::Executor net = sg::bind(sg::variable("x") + 1, {.inputs = {{"x", {1}}}});
   const sg::Tensor held = net.forward({{"x", sg::Tensor::full({1000}, 1)}})[0];

@@ -22,6 +22,9 @@ TEST_CASE("A state lasts from pass to pass, belongs to one executor and can be r
   CHECK(net.forward({{"x", number(7)}})[0].item() == 7);
 
   CHECK_REFUSES("a variable that state() made", sg::write_state(sg::variable("w"), total));
+  CHECK_REFUSES("both write the state",
+                sg::bind(sg::write_state(total, total + 1) + sg::write_state(total, sg::variable("x")),
+                         {.inputs = {{"x", {1}}}}));
   CHECK_REFUSES("executor's own", sg::bind(graph, {.inputs = {{"x", {1}}}, .parameters = {{"total", number(1)}}}));
 }
 

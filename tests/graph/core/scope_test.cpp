@@ -23,5 +23,12 @@ TEST_CASE("A scope names weights, and layers that are given one scope share them
   CHECK_REFUSES("another shape or dtype", model.variable("gain", {.shape = sg::Shape{2}}));
 }
 
+TEST_CASE("In a scope, a normalisation's weights have PyTorch's names and still start as the identity", "[symbol]") {
+  sg::Executor net = sg::bind(sg::batch_norm(sg::variable("x"), {}, sg::Scope("norm")), {.inputs = {{"x", {2, 1}}}});
+  sg::initialize(net);
+  for (const auto& [name, start] : {std::pair("weight", 1), {"bias", 0}, {"running_mean", 0}, {"running_var", 1}})
+    CHECK(net.parameters().at(std::string("norm.") + name).item() == start);
+}
+
 }  // namespace
 }  // namespace testing
