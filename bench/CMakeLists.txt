@@ -14,4 +14,5 @@ target_link_libraries(symgraph-recurrent PRIVATE symgraph symgraph_fmt)
 
 add_executable(symgraph-language language.cpp ../examples/gpt2/model.cpp)
 symgraph_compile_options(symgraph-language)
+target_include_directories(symgraph-language PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(symgraph-language PRIVATE symgraph symgraph_fmt symgraph_json)

@@ -9,7 +9,7 @@
 #include <chrono>
 #include <numeric>
 
-#include "../examples/gpt2/model.hpp"
+#include "examples/gpt2/model.hpp"
 #include "numbers.hpp"
 
 namespace {

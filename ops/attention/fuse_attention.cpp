@@ -262,7 +262,7 @@ class Match {
 
   /// An operand of an edit, on the kernel's four axes.
   static Symbol aligned(const Symbol& operand, const Symbol& edit, const Shape& query) {
-    const Symbol x = with_rank(operand.op() == "_broadcast_to" ? operand.inputs()[0] : operand, edit.rank());
+    Symbol x = with_rank(operand.op() == "_broadcast_to" ? operand.inputs()[0] : operand, edit.rank());
     const int64_t rows = x.shape().end()[-2];
     const int64_t columns = x.shape().back();
     if (x.shape().elements() == rows * columns) return reshape_to(x, {1, 1, rows, columns});

@@ -47,7 +47,7 @@ Symbol apply_holder(Application application, Symbols inputs, size_t outputs, con
 
 std::vector<int64_t> subgraph_sources(const Node& node, size_t subgraph) {
   const Settings settings(*Application::of(node));
-  const Shape sources = settings.integers(subgraph == 0 ? "_sources0" : "_sources1", 0);
+  Shape sources = settings.integers(subgraph == 0 ? "_sources0" : "_sources1", 0);
   const int64_t count = settings.integer("_formals", 0) + settings.integer("_captured", 0);
   require(subgraph < node.subgraphs.size() && sources.size() == node.subgraphs[subgraph].inputs.size() &&
               std::ranges::all_of(

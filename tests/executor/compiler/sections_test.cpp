@@ -89,6 +89,7 @@ TEST_CASE("A bad index is blamed on its own block, whichever was compiled", "[pa
   sg::BindOptions options{.trace = [&](std::string_view pass, const std::string&) { compiled += pass == "lower"; }};
   for (const auto& [name, input] : indices(1)) options.inputs[name] = input.shape();
   sg::Executor net = sg::bind(x, options);
+  sg::initialize(net);
   compiled = 0;
   const sg::TensorMap inputs = indices(2);
   inputs.at("ids3").fill(3);

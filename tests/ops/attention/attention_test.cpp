@@ -126,7 +126,7 @@ TEST_CASE("Attention that a graph spells out is fused, and gives the same result
   check(merged(sg::softmax(sg::broadcast_add(
             sg::reshape(sg::batch_dot(merged(q), merged(k), {.transpose_b = true}), {{2, 4, 5, 7}}), mask))),
         true, merged(v));
-  const Symbol lengths = sg::cast(sg::abs(sg::sum(q, {.axis = {{3}}})) * 3, DType::int32);
+  const Symbol lengths = sg::cast(sg::abs(sg::sum(q, {.axis = {3}})) * 3, DType::int32);
   check(sg::softmax_with_length(scores, lengths));
   const auto shared = [](const Symbol& x) {
     const Symbol half = sg::expand_dims(sg::slice_axis(x, {1, 0, 2}), 2);
